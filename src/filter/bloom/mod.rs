@@ -1,0 +1,204 @@
+//! The scalable Bloom filter: a list of layers that share one error rate between them.
+
+mod block;
+mod layer;
+mod merge;
+mod sizing;
+
+use fearless_simd::{Simd, dispatch};
+use smallvec::{SmallVec, smallvec};
+
+use self::layer::{Layer, MAX_LAYER_ITEMS};
+use self::sizing::Plan;
+use super::codec::{Reader, Writer};
+use super::error::ensure;
+use super::group::{Added, Mask, PerItem, find_in, first};
+use super::hash::Hash;
+use super::{Allowance, BloomSpec, Buffer, Error, Request, Result, Summary};
+use super::{MAX_EXPANSION, cpu, is_error_rate};
+
+/// Far more layers than growth can reach before memory ends.
+const MAX_LAYERS: usize = 1024;
+
+pub struct Bloom {
+    /// Never empty. Only the last layer takes items.
+    layers: SmallVec<[Layer; 1]>,
+    seed: u64,
+    error: f64,
+    expansion: u16,
+    /// Equal to `expansion != 0`. Its spare values give enums around this struct a free tag,
+    /// which keeps a small key within one allocator size class.
+    scaling: bool,
+}
+
+impl Bloom {
+    pub fn new(spec: BloomSpec, allowance: Allowance) -> Result<Self> {
+        let BloomSpec { capacity, error, expansion, seed } = spec;
+        let plan = Self::first_plan(spec);
+        allowance(Request::new(0, plan.geometry.bytes()))?;
+        let layers = smallvec![Layer::new(capacity, plan, error)?];
+        Ok(Self { layers, seed, error, expansion, scaling: expansion != 0 })
+    }
+
+    /// The first layer takes 70% of the error rate and leaves the rest for growth. A tiny one
+    /// may take more, where a third block would make it half as large again.
+    fn first_plan(spec: BloomSpec) -> Plan {
+        let plan = |share| sizing::plan(spec.capacity, spec.error * share);
+        if spec.expansion == 0 {
+            return plan(1.0);
+        }
+        let tiny = (spec.capacity <= 128).then(|| plan(0.92));
+        tiny.filter(|plan| plan.geometry.blocks <= 2).unwrap_or_else(|| plan(0.7))
+    }
+
+    /// The bytes that a new filter would take.
+    pub fn initial_bytes(spec: BloomSpec) -> u64 {
+        Self::first_plan(spec).geometry.bytes()
+    }
+
+    pub fn spec(&self) -> BloomSpec {
+        let Self { seed, error, expansion, .. } = *self;
+        BloomSpec { capacity: self.layers[0].capacity, error, expansion, seed }
+    }
+
+    pub fn contains(&self, items: &[&[u8]]) -> Mask {
+        let mut hashes = PerItem::new();
+        Hash::each(items, self.seed, &mut hashes);
+        self.find(&hashes, first(items.len()))
+    }
+
+    pub fn add(&mut self, items: &[&[u8]], allowance: Allowance) -> Added {
+        let mut hashes = PerItem::new();
+        Hash::each(items, self.seed, &mut hashes);
+        self.insert(&hashes, allowance)
+    }
+
+    /// The `candidates` that the filter holds.
+    pub(super) fn find(&self, hashes: &[Hash], candidates: Mask) -> Mask {
+        dispatch!(cpu::level(), simd => sieve(simd, &self.layers, hashes, candidates))
+    }
+
+    pub(super) fn insert(&mut self, hashes: &[Hash], allowance: Allowance) -> Added {
+        dispatch!(cpu::level(), simd => self.insert_with(simd, hashes, allowance))
+    }
+
+    #[inline(always)]
+    fn insert_with<S: Simd>(&mut self, simd: S, hashes: &[Hash], allowance: Allowance) -> Added {
+        let mut added = Added::default();
+        let mut pending = first(hashes.len());
+        let mut searched = 0;
+        loop {
+            // Full layers no longer change, so the whole group is looked up in them at once.
+            let full = self.layers.len() - usize::from(!self.newest().is_full());
+            pending &= !sieve(simd, &self.layers[searched..full], hashes, pending);
+            searched = full;
+            if pending == 0 {
+                return added;
+            }
+            if full == self.layers.len() {
+                if let Err(cause) = self.grow(allowance) {
+                    added.refuse_from(pending.trailing_zeros() as usize, hashes.len(), cause);
+                    return added;
+                }
+                added.growths += 1;
+            }
+            added.accept(self.layers[full].fill(simd, hashes, &mut pending));
+            if pending == 0 {
+                return added;
+            }
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, allowance: Allowance) -> Result<()> {
+        if !self.scaling {
+            return Err(Error::Full);
+        }
+        // A sixteenth of the total keeps EXPANSION 1 gentle without thousands of layers.
+        let total: u64 = self.layers.iter().map(|layer| layer.capacity).sum();
+        let capacity = self.newest().capacity.saturating_mul(self.expansion.into()).max(total / 16);
+        let unspent = 1.0 - self.layers.iter().map(|layer| f64::from(layer.share)).sum::<f64>();
+        if capacity > MAX_LAYER_ITEMS || unspent <= 0.0 || self.layers.len() == MAX_LAYERS {
+            return Err(Error::CannotGrow);
+        }
+        // Each layer takes a part of the error rate that is still unspent. A low rate costs
+        // bits for every item, so large layers get large parts and small layers small ones.
+        let parts =
+            76_u32.saturating_sub(3 * capacity.ilog2()).max(12).max(self.layers.len() as u32 / 2);
+        let plan = sizing::plan(capacity, self.error * unspent / f64::from(parts));
+        allowance(Request::new(self.heap_bytes(), plan.geometry.bytes()))?;
+        let layer = Layer::new(capacity, plan, self.error)?;
+        self.layers.reserve_exact(1);
+        self.layers.push(layer);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn newest(&self) -> &Layer {
+        &self.layers[self.layers.len() - 1]
+    }
+
+    pub fn count(&self) -> u64 {
+        self.layers.iter().map(|layer| layer.count).sum()
+    }
+
+    /// The items counted in the newest layer: all that adds change, short of growth.
+    pub fn newest_count(&self) -> u64 {
+        self.newest().count
+    }
+
+    pub fn raise_newest_count(&mut self, count: u64) {
+        if let Some(layer) = self.layers.last_mut() {
+            layer.count = layer.count.max(count.min(MAX_LAYER_ITEMS));
+        }
+    }
+
+    pub fn heap_bytes(&self) -> u64 {
+        let list = if self.layers.spilled() { size_of_val(&*self.layers) as u64 } else { 0 };
+        list + self.buffers().map(Buffer::size).sum::<u64>()
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        self.layers.iter().map(|layer| &layer.data)
+    }
+
+    pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
+        self.layers.iter_mut().map(|layer| &mut layer.data)
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary {
+            error: Some(self.error),
+            expansion: self.expansion.into(),
+            seed: Some(self.seed),
+            ..Summary::of(self.layers.iter().map(Layer::summary))
+        }
+    }
+
+    pub fn encode(&self, out: &mut Writer) {
+        out.u64(self.seed).f64(self.error).u16(self.expansion).u16(self.layers.len() as u16);
+        self.layers.iter().for_each(|layer| layer.encode(out));
+    }
+
+    pub fn decode(input: &mut Reader) -> Result<Self> {
+        let (seed, error, expansion, count) =
+            (input.u64()?, input.f64()?, input.u16()?, input.u16()?);
+        ensure(is_error_rate(error) && expansion <= MAX_EXPANSION, "bad error rate or expansion")?;
+        ensure((1..=MAX_LAYERS).contains(&count.into()), "bad number of layers")?;
+        let mut layers = SmallVec::with_capacity(count.into());
+        for _ in 0..count {
+            layers.push(Layer::decode(input)?);
+        }
+        Ok(Self { layers, seed, error, expansion, scaling: expansion != 0 })
+    }
+}
+
+#[inline(always)]
+fn sieve<S: Simd>(simd: S, layers: &[Layer], hashes: &[Hash], candidates: Mask) -> Mask {
+    find_in(
+        layers,
+        candidates,
+        #[inline(always)]
+        |layer, candidates| layer.sieve(simd, hashes, candidates),
+    )
+}

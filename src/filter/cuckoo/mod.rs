@@ -1,0 +1,334 @@
+//! The scalable cuckoo filter: a chain of [nested](shape) tables that grows and shrinks.
+
+mod counts;
+mod shape;
+mod slots;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use self::shape::{Address, Shape};
+use self::table::Table;
+use super::codec::{Part, Reader, Writer};
+use super::error::ensure;
+use super::group::{Added, Mask, PerItem, find_in, first, positions, select};
+use super::hash::Hash;
+use super::{
+    Allowance, Buffer, CuckooSpec, CuckooSummary, Error, Expansion, Request, Result, Summary,
+};
+use super::{MAX_CAPACITY, MAX_EXPANSION, MIN_CUCKOO_ERROR, discard};
+
+/// Far more tables than growth can reach before memory ends.
+const MAX_TABLES: usize = 1024;
+/// Shrinking is paid for in buckets scanned. Moving an entry costs about this many.
+const MOVE_COST: u32 = 64;
+/// Several times what it takes to empty a table before the next one is due.
+const SHRINK_PER_DELETE: u32 = 512;
+/// About half a millisecond.
+const SHRINK_PER_COMPACT: u32 = 1 << 17;
+
+pub struct Cuckoo {
+    /// Oldest first, and never empty.
+    tables: Vec<Table>,
+    spec: CuckooSpec,
+    /// Copies held.
+    items: u64,
+    deletes: u64,
+    /// The next bucket of the newest table to move out.
+    cursor: u64,
+    /// Counts changes, so that a dump notices entries moving under it.
+    revision: u64,
+}
+
+impl Cuckoo {
+    pub fn new(spec: CuckooSpec, allowance: Allowance) -> Result<Self> {
+        let shape = Shape::first(&spec)?;
+        allowance(Request::new(0, shape.bytes()))?;
+        Ok(Self {
+            tables: vec![Table::new(shape)?],
+            spec,
+            items: 0,
+            deletes: 0,
+            cursor: 0,
+            revision: 0,
+        })
+    }
+
+    pub fn spec(&self) -> CuckooSpec {
+        self.spec
+    }
+
+    pub fn contains(&self, items: &[&[u8]]) -> Mask {
+        let mut hashes = PerItem::new();
+        Hash::each(items, self.spec.seed, &mut hashes);
+        self.find(&hashes, first(items.len()))
+    }
+
+    fn find(&self, hashes: &[Hash], candidates: Mask) -> Mask {
+        find_in(&self.tables, candidates, |table, candidates| table.sieve(hashes, candidates))
+    }
+
+    pub fn copies(&self, item: &[u8]) -> u64 {
+        let hash = Hash::of(item, self.spec.seed);
+        let counts = self.tables.iter().map(|table| table.count(&table.shape.locate(hash)));
+        counts.fold(0, u64::saturating_add)
+    }
+
+    /// Adds a copy of each item, except of those in `if_absent` that the filter holds.
+    pub fn add(&mut self, items: &[&[u8]], if_absent: Mask, allowance: Allowance) -> Added {
+        let (mut hashes, mut addresses) = (PerItem::new(), PerItem::new());
+        Hash::each(items, self.spec.seed, &mut hashes);
+        let mut added = Added::default();
+        let mut pending = first(items.len());
+        while pending != 0 {
+            pending &= !self.find(&hashes, pending & if_absent);
+            // Items go to the oldest open table. With none open, the newest still counts repeats.
+            let open = self.tables.iter().position(Table::is_open);
+            let index = open.unwrap_or(self.tables.len() - 1);
+            self.tables[index].locate(&hashes, pending, &mut addresses);
+            for item in positions(pending) {
+                let (table, address) = (&self.tables[index], &addresses[item]);
+                if open.is_some() && !table.is_open() {
+                    break;
+                }
+                let known = table.holds(address);
+                if !(known && if_absent >> item & 1 == 1) {
+                    match self.store(index, address, known, allowance) {
+                        Ok(Step::Stored) => added.accept(1 << item),
+                        Ok(Step::Grew) => {
+                            added.growths += 1;
+                            break;
+                        }
+                        Err(cause) => added.refuse(1 << item, cause),
+                    }
+                }
+                pending &= !(1 << item);
+            }
+        }
+        let stored = u64::from(added.new.count_ones());
+        self.items = self.items.saturating_add(stored);
+        self.revision = self.revision.wrapping_add(stored);
+        added
+    }
+
+    /// Every refusal comes before the first write.
+    #[inline(always)]
+    fn store(
+        &mut self,
+        index: usize,
+        address: &Address,
+        known: bool,
+        allowance: Allowance,
+    ) -> Result<Step> {
+        let table = &mut self.tables[index];
+        if self.spec.expansion == Expansion::Factor(0) && !table.admits_when_fixed(address) {
+            return Err(Error::Full);
+        }
+        if known {
+            self.store_repeat(index, address, allowance)?;
+        } else if table.is_open() {
+            table.insert(address, self.spec.max_iterations);
+        } else {
+            self.grow(allowance)?;
+            return Ok(Step::Grew);
+        }
+        Ok(Step::Stored)
+    }
+
+    fn store_repeat(
+        &mut self,
+        index: usize,
+        address: &Address,
+        allowance: Allowance,
+    ) -> Result<()> {
+        if let Some(wanted) = self.tables[index].bytes_for_repeat() {
+            allowance(Request::new(self.heap_bytes(), wanted))?;
+            self.tables[index].make_room_for_repeat()?;
+        }
+        self.tables[index].repeat(address, 1);
+        Ok(())
+    }
+
+    #[cold]
+    fn grow(&mut self, allowance: Allowance) -> Result<()> {
+        let tables = self.tables.len();
+        if tables == MAX_TABLES {
+            return Err(Error::CannotGrow);
+        }
+        let spent: f64 =
+            self.tables.iter().map(|table| table.shape.error(table.shape.capacity())).sum();
+        let shape = self.tables[tables - 1].shape.next(
+            self.spec.expansion,
+            tables,
+            self.spec.error - spent,
+        )?;
+        allowance(Request { tables, ..Request::new(self.heap_bytes(), shape.bytes()) })?;
+        let table = Table::new(shape)?;
+        self.tables.reserve_exact(1);
+        self.tables.push(table);
+        self.cursor = 0;
+        Ok(())
+    }
+
+    /// Removes one copy of each item from the newest table that has one.
+    ///
+    /// That copy may be a colliding item's. The deleted item's own copy then lies in the same
+    /// table or an older one, where by nesting it stands for the other item too.
+    pub fn delete(&mut self, items: &[&[u8]]) -> Mask {
+        let mut hashes = PerItem::new();
+        Hash::each(items, self.spec.seed, &mut hashes);
+        // A delete only ever takes entries away, and this lookup warms the cache for it.
+        let candidates = if items.len() == 1 { 1 } else { self.find(&hashes, first(items.len())) };
+        select(candidates, |item| {
+            let mut newest_first = self.tables.iter_mut().rev();
+            let removed = newest_first.any(|table| table.remove(&table.shape.locate(hashes[item])));
+            if removed {
+                self.items = self.items.saturating_sub(1);
+                self.deletes = self.deletes.saturating_add(1);
+                self.revision = self.revision.wrapping_add(1);
+                self.shrink(SHRINK_PER_DELETE);
+            }
+            removed
+        })
+    }
+
+    /// Does a larger step of shrinking than a delete does, and tells whether anything changed.
+    pub fn compact(&mut self) -> bool {
+        let changed = std::mem::take(&mut self.deletes) > 0 || self.is_oversized();
+        self.shrink(SHRINK_PER_COMPACT);
+        self.revision = self.revision.wrapping_add(changed.into());
+        changed
+    }
+
+    /// Whether the older tables could hold everything with a quarter to spare.
+    fn is_oversized(&self) -> bool {
+        let older = &self.tables[..self.tables.len() - 1];
+        let keys = || self.tables.iter().map(|table| table.keys).sum::<u64>();
+        let room = || older.iter().map(|table| table.shape.capacity()).sum::<u64>();
+        !older.is_empty() && keys() * 4 <= room() * 3
+    }
+
+    /// Moves entries from the newest table to older ones, and drops it once it is empty.
+    fn shrink(&mut self, mut budget: u32) {
+        while budget > 0 && self.is_oversized() {
+            let (newest, older) = self.tables.split_last_mut().expect("never empty");
+            while budget > 0 && newest.keys > 0 {
+                if let Some((address, copies)) = newest.take(self.cursor) {
+                    let target =
+                        older.iter_mut().find(|table| table.is_open()).expect("a quarter is spare");
+                    target.adopt(
+                        &target.shape.narrow(&newest.shape, &address),
+                        copies,
+                        self.spec.max_iterations,
+                    );
+                    budget = budget.saturating_sub(MOVE_COST);
+                } else {
+                    self.cursor =
+                        if self.cursor + 1 == newest.shape.buckets() { 0 } else { self.cursor + 1 };
+                    budget = budget.saturating_sub(u32::from(self.spec.bucket_size).div_ceil(4));
+                }
+            }
+            if let Some(empty) = self.tables.pop_if(|table| table.keys == 0) {
+                let bytes = empty.bytes();
+                discard(empty, bytes);
+                self.tables.shrink_to_fit();
+                self.cursor = 0;
+            }
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.items
+    }
+
+    pub fn heap_bytes(&self) -> u64 {
+        size_of::<Self>() as u64 + self.tables.iter().map(Table::bytes).sum::<u64>()
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        self.tables.iter().flat_map(Table::buffers)
+    }
+
+    pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
+        self.tables.iter_mut().flat_map(Table::buffers_mut)
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &dyn Part> {
+        self.tables.iter().flat_map(Table::parts)
+    }
+
+    pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut dyn Part> {
+        self.tables.iter_mut().flat_map(Table::parts_mut)
+    }
+
+    pub fn summary(&self) -> Summary {
+        let CuckooSpec { error, bucket_size, max_iterations, expansion, seed, .. } = self.spec;
+        let buckets = self.tables[0].shape.buckets();
+        Summary {
+            error: Some(error),
+            items: self.items,
+            expansion: expansion.factor().into(),
+            seed: Some(seed),
+            cuckoo: Some(CuckooSummary {
+                buckets,
+                bucket_size,
+                max_iterations,
+                deletes: self.deletes,
+            }),
+            ..Summary::of(self.tables.iter().map(Table::summary))
+        }
+    }
+
+    pub fn encode(&self, out: &mut Writer) {
+        let CuckooSpec { capacity, error, bucket_size, max_iterations, expansion, seed } =
+            self.spec;
+        out.u64(seed).f64(error).u64(capacity).u8(bucket_size).u16(max_iterations);
+        out.flag(expansion == Expansion::Auto).u16(expansion.factor());
+        out.u64(self.items).u64(self.deletes).u64(self.cursor).u64(self.revision);
+        let first = &self.tables[0].shape;
+        out.u64(first.base_buckets).u8(first.base_width).u16(self.tables.len() as u16);
+        self.tables.iter().for_each(|table| table.encode(out));
+    }
+
+    pub fn decode(input: &mut Reader) -> Result<Self> {
+        let (seed, error, capacity) = (input.u64()?, input.f64()?, input.u64()?);
+        let (bucket_size, max_iterations) = (input.u8()?, input.u16()?);
+        let (auto, factor) = (input.flag()?, input.u16()?);
+        let expansion = if auto { Expansion::Auto } else { Expansion::Factor(factor) };
+        ensure(
+            (MIN_CUCKOO_ERROR..1.0).contains(&error) && factor <= MAX_EXPANSION,
+            "bad error rate or expansion",
+        )?;
+        ensure(capacity <= MAX_CAPACITY && max_iterations > 0, "bad capacity or iterations")?;
+        let (items, deletes, cursor, revision) =
+            (input.u64()?, input.u64()?, input.u64()?, input.u64()?);
+
+        let (base_buckets, base_width, count) = (input.u64()?, input.u8()?, input.u16()?);
+        let most = if expansion.factor() == 0 { 1 } else { MAX_TABLES };
+        ensure((1..=most).contains(&count.into()), "bad number of tables")?;
+        let mut shape = Shape {
+            base_buckets,
+            base_capacity: capacity,
+            scale: 1,
+            base_width,
+            width: base_width,
+            bucket_size,
+        };
+        let mut tables = Vec::with_capacity(count.into());
+        for _ in 0..count {
+            let table = Table::decode(input, &shape)?;
+            shape = table.shape;
+            tables.push(table);
+        }
+        ensure(cursor < shape.buckets(), "bad cursor")?;
+        let spec = CuckooSpec { capacity, error, bucket_size, max_iterations, expansion, seed };
+        Ok(Self { tables, spec, items, deletes, cursor, revision })
+    }
+}
+
+/// How far one attempt to store an item got.
+enum Step {
+    Stored,
+    /// There is a new table, and the item is still to be stored.
+    Grew,
+}

@@ -1,0 +1,165 @@
+//! Buckets of slots of any width, packed bit to bit and searched a machine word at a time.
+
+use crate::filter::{Buffer, Result};
+
+/// The widest slot that one unaligned word always covers.
+pub const MAX_WIDTH: u8 = 56;
+
+pub struct Slots {
+    pub data: Buffer,
+    /// The lowest bit of each slot in a word.
+    low_bits: u64,
+    width: u8,
+    bucket_size: u8,
+    /// Slots compared at once: the whole bucket at the default sizes.
+    per_word: u8,
+}
+
+impl Slots {
+    /// The bytes for `count` slots, padded so that a word can be read at the last one.
+    pub fn bytes_for(count: u64, width: u8) -> u64 {
+        count.saturating_mul(width.into()).div_ceil(8) + 7
+    }
+
+    pub fn zeroed(count: u64, width: u8, bucket_size: u8) -> Result<Self> {
+        Ok(Self::over(Buffer::zeroed(Self::bytes_for(count, width))?, width, bucket_size))
+    }
+
+    pub fn over(data: Buffer, width: u8, bucket_size: u8) -> Self {
+        let whole_word = u32::from(width) * u32::from(bucket_size) == 64;
+        let per_word = if whole_word { bucket_size } else { bucket_size.min(MAX_WIDTH / width) };
+        let low_bits = (0..per_word).fold(0, |bits, slot| bits | 1 << (slot * width));
+        Self { data, low_bits, width, bucket_size, per_word }
+    }
+
+    #[inline(always)]
+    pub fn first_of(&self, bucket: u64) -> u64 {
+        bucket * u64::from(self.bucket_size)
+    }
+
+    /// The byte where `slot` begins, and the bit in it.
+    #[inline(always)]
+    fn position(&self, slot: u64) -> (usize, u64) {
+        let bit = slot * u64::from(self.width);
+        ((bit / 8) as usize, bit % 8)
+    }
+
+    #[inline(always)]
+    fn word_at(&self, byte: usize) -> u64 {
+        u64::from_le_bytes(*self.data[byte..byte + 8].as_chunks().0.first().expect("eight bytes"))
+    }
+
+    #[inline(always)]
+    fn value_mask(&self) -> u64 {
+        (1 << self.width) - 1
+    }
+
+    #[inline(always)]
+    pub fn get(&self, slot: u64) -> u64 {
+        let (byte, shift) = self.position(slot);
+        (self.word_at(byte) >> shift) & self.value_mask()
+    }
+
+    /// Stores `value` and returns what the slot held.
+    #[inline(always)]
+    pub fn replace(&mut self, slot: u64, value: u64) -> u64 {
+        let (byte, shift) = self.position(slot);
+        let word = self.word_at(byte);
+        let old = (word >> shift) & self.value_mask();
+        self.data[byte..byte + 8].copy_from_slice(&(word ^ ((old ^ value) << shift)).to_le_bytes());
+        old
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, bucket: u64) {
+        let (byte, _) = self.position(self.first_of(bucket));
+        self.data.prefetch(byte);
+        // The word may reach into the next cache line.
+        self.data.prefetch(byte + 7);
+    }
+
+    /// The top bit of every slot that equals `value`, in the word that starts at `slot`.
+    #[inline(always)]
+    fn matches(&self, slot: u64, value: u64) -> u64 {
+        let (byte, shift) = self.position(slot);
+        let difference = (self.word_at(byte) >> shift) ^ (value * self.low_bits);
+        let top_bits = self.low_bits << (self.width - 1);
+        let other_bits = top_bits - self.low_bits;
+        !(((difference & other_bits) + other_bits) | difference) & top_bits
+    }
+
+    /// Folds the first slot and the [`matches`](Self::matches) of each word of `bucket`.
+    #[inline(always)]
+    fn fold_words<T>(
+        &self,
+        bucket: u64,
+        value: u64,
+        start: T,
+        fold: impl Fn(T, u64, u64) -> T,
+    ) -> T {
+        let first = self.first_of(bucket);
+        if self.per_word == self.bucket_size {
+            return fold(start, first, self.matches(first, value));
+        }
+        (0..self.bucket_size).step_by(self.per_word.into()).fold(start, |folded, offset| {
+            let bits_left = u32::from(self.bucket_size - offset) * u32::from(self.width);
+            let slot = first + u64::from(offset);
+            fold(folded, slot, self.matches(slot, value) & !u64::MAX.unbounded_shl(bits_left))
+        })
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, bucket: u64, value: u64) -> bool {
+        self.fold_words(bucket, value, 0, |any, _, matches| any | matches) != 0
+    }
+
+    #[inline(always)]
+    pub fn count(&self, bucket: u64, value: u64) -> u32 {
+        self.fold_words(bucket, value, 0, |count, _, matches| count + matches.count_ones())
+    }
+
+    /// The first slot of `bucket` that holds `value`.
+    #[inline(always)]
+    pub fn find(&self, bucket: u64, value: u64) -> Option<u64> {
+        self.fold_words(bucket, value, None, |found, slot, matches| {
+            let lane = || matches.trailing_zeros() as u8 / self.width;
+            found.or_else(|| (matches != 0).then(|| slot + u64::from(lane())))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+    use super::*;
+
+    #[test]
+    fn packed_slots_behave_like_a_plain_array() {
+        let mut random = StdRng::seed_from_u64(1);
+        for width in 2..=MAX_WIDTH {
+            for bucket_size in [1, 2, 3, 4, 7, 8, 16, 255] {
+                let size = usize::from(bucket_size);
+                let mut slots = Slots::zeroed(3 * size as u64, width, bucket_size).unwrap();
+                let mut plain = vec![0; 3 * size];
+                let values = [0, 1, 1 << (width - 1), (1 << width) - 1];
+                for _ in 0..200 {
+                    let (slot, value) =
+                        (random.random_range(0..plain.len()), values[random.random_range(0..4)]);
+                    assert_eq!(slots.replace(slot as u64, value), plain[slot]);
+                    plain[slot] = value;
+
+                    let (bucket, value) =
+                        (random.random_range(0..3), values[random.random_range(0..4)]);
+                    let mut equal =
+                        (bucket * size..(bucket + 1) * size).filter(|&slot| plain[slot] == value);
+                    assert_eq!(slots.count(bucket as u64, value) as usize, equal.clone().count());
+                    assert_eq!(
+                        slots.find(bucket as u64, value),
+                        equal.next().map(|slot| slot as u64)
+                    );
+                }
+            }
+        }
+    }
+}

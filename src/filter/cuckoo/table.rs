@@ -1,0 +1,300 @@
+//! One fixed-size cuckoo table.
+//!
+//! Each address is stored once, in a slot or else in the stash. Further copies are only counted,
+//! so repeats never crowd the buckets: in a map while they are rare, and in four more bits a
+//! slot once they are common.
+
+use super::counts::{Counts, ENTRY_BYTES};
+use super::shape::{Address, Shape};
+use super::slots::Slots;
+use crate::filter::codec::{Part, Reader, Writer};
+use crate::filter::error::ensure;
+use crate::filter::group::{Mask, PerItem, positions, select};
+use crate::filter::hash::{Hash, mix, scale};
+use crate::filter::{Buffer, LayerSummary, Result};
+
+const EMPTY: u64 = 0;
+const COUNTER_WIDTH: u8 = 4;
+const COUNTER_MAX: u64 = (1 << COUNTER_WIDTH) - 1;
+/// Residents of a full bucket whose alternates are tried before one is evicted.
+const LOOKAHEAD: u8 = 4;
+/// The map of repeats asks for memory in steps of this many entries.
+const REPEATS_PER_REQUEST: u64 = 1024;
+
+pub struct Table {
+    pub shape: Shape,
+    /// Distinct addresses stored.
+    pub keys: u64,
+    slots: Slots,
+    /// Addresses for which no slot could be freed, with their copies. Nearly always empty.
+    stash: Counts,
+    /// Extra copies of the address in each slot.
+    counters: Option<Slots>,
+    /// Extra copies that no counter takes.
+    repeats: Counts,
+}
+
+impl Table {
+    pub fn new(shape: Shape) -> Result<Self> {
+        Ok(Self {
+            shape,
+            keys: 0,
+            slots: Slots::zeroed(shape.slots(), shape.width, shape.bucket_size)?,
+            stash: Counts::new(&shape),
+            counters: None,
+            repeats: Counts::new(&shape),
+        })
+    }
+
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.keys < self.shape.capacity()
+    }
+
+    /// Whether a table that nothing may follow takes `address`. Its map of repeats counts
+    /// against its capacity, so that any delete from a just-filled table makes room.
+    pub fn admits_when_fixed(&self, address: &Address) -> bool {
+        self.keys + self.repeats.len() < self.shape.capacity() || self.count(address) > 1
+    }
+
+    /// Finds the addresses of `items` and starts loading their buckets. Other positions get a
+    /// placeholder.
+    #[inline(always)]
+    pub fn locate(&self, hashes: &[Hash], items: Mask, addresses: &mut PerItem<Address>) {
+        addresses.clear();
+        addresses.extend(hashes.iter().map(|_| Address { buckets: [0; 2], fingerprint: 0 }));
+        let large = self.slots.data.outgrows_cache();
+        for item in positions(items) {
+            let address = self.shape.locate(hashes[item]);
+            if large {
+                address.buckets.iter().for_each(|&bucket| self.slots.prefetch(bucket));
+            }
+            addresses[item] = address;
+        }
+    }
+
+    /// The `candidates` that this table holds.
+    pub fn sieve(&self, hashes: &[Hash], candidates: Mask) -> Mask {
+        if hashes.len() == 1 || !self.slots.data.outgrows_cache() {
+            return select(candidates, |item| self.holds(&self.shape.locate(hashes[item])));
+        }
+        let mut addresses = PerItem::new();
+        self.locate(hashes, candidates, &mut addresses);
+        select(candidates, |item| self.holds(&addresses[item]))
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, address: &Address) -> bool {
+        let Address { buckets: [first, second], fingerprint } = *address;
+        let in_slot = self.slots.holds(first, fingerprint) | self.slots.holds(second, fingerprint);
+        in_slot | (!self.stash.is_empty() && self.stash.get(address.key()) > 0)
+    }
+
+    #[inline(always)]
+    fn slot_of(&self, address: &Address) -> Option<u64> {
+        let [first, second] =
+            address.buckets.map(|bucket| self.slots.find(bucket, address.fingerprint));
+        first.or(second)
+    }
+
+    fn counter(&self, slot: u64) -> u64 {
+        self.counters.as_ref().map_or(0, |counters| counters.get(slot))
+    }
+
+    pub fn count(&self, address: &Address) -> u64 {
+        let stored = match self.slot_of(address) {
+            Some(slot) => 1 + self.counter(slot),
+            None => self.stash.get(address.key()),
+        };
+        if stored == 0 { 0 } else { stored.saturating_add(self.repeats.get(address.key())) }
+    }
+
+    /// Repeats well beyond what chance collisions of distinct items lead to.
+    fn needs_counters(&self) -> bool {
+        self.counters.is_none() && self.repeats.len() >= (self.shape.capacity() / 128).max(16)
+    }
+
+    /// The memory to ask for, if any, before counting one more repeat.
+    pub fn bytes_for_repeat(&self) -> Option<u64> {
+        if self.needs_counters() {
+            return Some(Slots::bytes_for(self.shape.slots(), COUNTER_WIDTH));
+        }
+        (self.repeats.len() + 1)
+            .is_multiple_of(REPEATS_PER_REQUEST)
+            .then_some(REPEATS_PER_REQUEST * ENTRY_BYTES)
+    }
+
+    pub fn make_room_for_repeat(&mut self) -> Result<()> {
+        if self.needs_counters() {
+            self.counters =
+                Some(Slots::zeroed(self.shape.slots(), COUNTER_WIDTH, self.shape.bucket_size)?);
+        }
+        Ok(())
+    }
+
+    /// Takes over `copies` of an address from a table that is being emptied.
+    pub fn adopt(&mut self, address: &Address, mut copies: u64, max_iterations: u16) {
+        if !self.holds(address) {
+            self.insert(address, max_iterations);
+            copies -= 1;
+        }
+        if copies > 0 {
+            // Without counters the map takes the copies, so nothing is lost if this fails.
+            let _ = self.make_room_for_repeat();
+            self.repeat(address, copies);
+        }
+    }
+
+    /// Counts more `copies` of an address that the table holds.
+    pub fn repeat(&mut self, address: &Address, mut copies: u64) {
+        if let (Some(slot), Some(counters)) = (self.slot_of(address), &mut self.counters) {
+            let counted = counters.get(slot);
+            let taken = copies.min(COUNTER_MAX - counted);
+            counters.replace(slot, counted + taken);
+            copies -= taken;
+        }
+        self.repeats.add(address.key(), copies);
+    }
+
+    /// Stores an address that the table does not hold. This cannot fail, and uses no randomness.
+    #[inline(always)]
+    pub fn insert(&mut self, address: &Address, max_iterations: u16) {
+        self.keys += 1;
+        let [first, second] = address.buckets;
+        let second_is_emptier = self.slots.count(second, EMPTY) > self.slots.count(first, EMPTY);
+        let bucket = std::hint::select_unpredictable(second_is_emptier, second, first);
+        match self.slots.find(bucket, EMPTY) {
+            Some(slot) => _ = self.slots.replace(slot, address.fingerprint),
+            None => self.displace(address, max_iterations),
+        }
+    }
+
+    /// Puts a fingerprint and its counter into `slot`, and returns those that were there.
+    #[inline(always)]
+    fn exchange(&mut self, slot: u64, (fingerprint, extra): (u64, u64)) -> (u64, u64) {
+        let counter = self.counters.as_mut().map_or(0, |counters| counters.replace(slot, extra));
+        (self.slots.replace(slot, fingerprint), counter)
+    }
+
+    /// Moves residents aside until there is a slot for `address`, whose buckets are both full.
+    fn displace(&mut self, address: &Address, max_iterations: u16) {
+        let bucket_size = self.shape.bucket_size;
+        let (mut bucket, mut homeless) = (address.buckets[0], (address.fingerprint, 0));
+        for step in 0..u64::from(max_iterations) {
+            let start = scale(mix(bucket ^ (homeless.0 << 8) ^ (step << 48)), bucket_size.into());
+            // All alternates are requested before any is read, so that their misses overlap.
+            let mut moves = [(0, 0); LOOKAHEAD as usize];
+            let moves = &mut moves[..bucket_size.min(LOOKAHEAD).into()];
+            for (offset, candidate) in (start..).zip(moves.iter_mut()) {
+                let wrapped = offset.checked_sub(bucket_size.into()).unwrap_or(offset);
+                let slot = self.slots.first_of(bucket) + wrapped;
+                let alternate = self.shape.address(bucket, self.slots.get(slot)).buckets[1];
+                self.slots.prefetch(alternate);
+                *candidate = (slot, alternate);
+            }
+            for &(slot, alternate) in &*moves {
+                if let Some(free) = self.slots.find(alternate, EMPTY) {
+                    let resident = self.exchange(slot, homeless);
+                    self.exchange(free, resident);
+                    return;
+                }
+            }
+            homeless = self.exchange(moves[0].0, homeless);
+            bucket = moves[0].1;
+        }
+        self.stash.add(self.shape.address(bucket, homeless.0).key(), 1 + homeless.1);
+    }
+
+    /// Removes one copy of `address`, if there is one.
+    pub fn remove(&mut self, address: &Address) -> bool {
+        let slot = self.slot_of(address);
+        if slot.is_none() && self.stash.get(address.key()) == 0 {
+            return false;
+        }
+        if let (Some(slot), Some(counters)) = (slot, &mut self.counters)
+            && let Some(fewer) = counters.get(slot).checked_sub(1)
+        {
+            counters.replace(slot, fewer);
+        } else if self.repeats.decrement(address.key()) == 0 {
+            let was_last = match slot {
+                Some(slot) => self.slots.replace(slot, EMPTY) != EMPTY,
+                None => self.stash.decrement(address.key()) == 1,
+            };
+            self.keys = self.keys.saturating_sub(was_last.into());
+        }
+        true
+    }
+
+    /// Takes out a stashed address, or else one from `bucket`, with all its copies.
+    pub fn take(&mut self, bucket: u64) -> Option<(Address, u64)> {
+        let ((bucket, fingerprint), copies) = self.stash.pop().or_else(|| {
+            let mut slots = self.slots.first_of(bucket)..self.slots.first_of(bucket + 1);
+            let slot = slots.find(|&slot| self.slots.get(slot) != EMPTY)?;
+            let (fingerprint, extra) = self.exchange(slot, (EMPTY, 0));
+            Some(((bucket, fingerprint), 1 + extra))
+        })?;
+        self.keys = self.keys.saturating_sub(1);
+        let address = self.shape.address(bucket, fingerprint);
+        Some((address, copies.saturating_add(self.repeats.remove(address.key()))))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        let counters = self.counters.as_ref().map_or(0, |counters| counters.data.size());
+        let maps = (self.stash.len() + self.repeats.len()) * ENTRY_BYTES;
+        size_of::<Self>() as u64 + self.slots.data.size() + counters + maps
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        std::iter::once(&self.slots).chain(&self.counters).map(|slots| &slots.data)
+    }
+
+    pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
+        std::iter::once(&mut self.slots).chain(&mut self.counters).map(|slots| &mut slots.data)
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &dyn Part> {
+        self.buffers()
+            .map(|buffer| buffer as &dyn Part)
+            .chain([&self.stash as _, &self.repeats as _])
+    }
+
+    pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut dyn Part> {
+        let slots = std::iter::once(&mut self.slots).chain(&mut self.counters);
+        slots
+            .map(|slots| &mut slots.data as &mut dyn Part)
+            .chain([&mut self.stash as _, &mut self.repeats as _])
+    }
+
+    pub fn summary(&self) -> LayerSummary {
+        LayerSummary {
+            bytes: self.bytes(),
+            capacity: self.shape.capacity(),
+            items: self.keys,
+            bits_per_item: self.shape.width.into(),
+            estimated_error: self.shape.error(self.keys),
+        }
+    }
+
+    pub fn encode(&self, out: &mut Writer) {
+        out.u64(self.shape.scale).u8(self.shape.width).u64(self.keys).flag(self.counters.is_some());
+        self.stash.encode(out);
+        self.repeats.encode(out);
+    }
+
+    /// Reads the table that follows one of shape `older`.
+    pub fn decode(input: &mut Reader, older: &Shape) -> Result<Self> {
+        let shape = Shape { scale: input.u64()?, width: input.u8()?, ..*older };
+        let nested = shape.scale.is_multiple_of(older.scale) && shape.width >= older.width;
+        ensure(nested && shape.is_valid(), "bad table shape")?;
+        let (keys, has_counters) = (input.u64()?, input.flag()?);
+        ensure(keys <= shape.capacity(), "bad item count")?;
+        let (stash, repeats) = (Counts::decode(input, &shape)?, Counts::decode(input, &shape)?);
+        let mut slots_of = |width| {
+            let data = input.buffer(Slots::bytes_for(shape.slots(), width))?;
+            Ok(Slots::over(data, width, shape.bucket_size))
+        };
+        let slots = slots_of(shape.width)?;
+        let counters = has_counters.then(|| slots_of(COUNTER_WIDTH)).transpose()?;
+        Ok(Self { shape, keys, slots, stash, counters, repeats })
+    }
+}

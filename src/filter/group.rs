@@ -1,0 +1,116 @@
+//! Groups of up to 64 items, and one bit of answer for each.
+
+use super::Error;
+
+/// The most items that a filter takes at once.
+pub const GROUP_SIZE: usize = Mask::BITS as usize;
+
+/// Bit `i` speaks of item `i` of a group.
+pub type Mask = u64;
+
+/// One value for each item of a group, on the stack.
+pub type PerItem<T> = arrayvec::ArrayVec<T, GROUP_SIZE>;
+
+/// The first `count` items.
+#[inline(always)]
+pub fn first(count: usize) -> Mask {
+    !Mask::MAX.unbounded_shl(count as u32)
+}
+
+/// The positions of the items in `mask`, in order.
+#[inline(always)]
+pub fn positions(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = std::num::NonZero::new(mask)?.trailing_zeros();
+        mask &= mask - 1;
+        Some(position as usize)
+    })
+}
+
+/// The items of `mask` that `keep` accepts, without a branch on the answers.
+#[inline(always)]
+pub(super) fn select(mask: Mask, mut keep: impl FnMut(usize) -> bool) -> Mask {
+    let mut kept = 0;
+    for position in positions(mask) {
+        kept |= Mask::from(keep(position)) << position;
+    }
+    kept
+}
+
+/// The items of `candidates` that some layer holds. `sieve` is not asked again about an item
+/// once it is found, and the newest layer goes first because it is the largest.
+#[inline(always)]
+pub(super) fn find_in<L>(
+    layers: &[L],
+    candidates: Mask,
+    mut sieve: impl FnMut(&L, Mask) -> Mask,
+) -> Mask {
+    let mut missing = candidates;
+    for layer in layers.iter().rev() {
+        if missing == 0 {
+            break;
+        }
+        missing &= !sieve(layer, missing);
+    }
+    candidates & !missing
+}
+
+/// Calls `visit` with each group of `items`.
+#[inline(always)]
+pub fn for_each_group<'a>(
+    items: impl Iterator<Item = &'a [u8]>,
+    mut visit: impl FnMut(&[&'a [u8]]),
+) {
+    let mut group = PerItem::new();
+    for item in items {
+        group.push(item);
+        if group.is_full() {
+            visit(&group);
+            group.clear();
+        }
+    }
+    if !group.is_empty() {
+        visit(&group);
+    }
+}
+
+/// What adding a group did. The outcome never depends on how items are cut into groups.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Added {
+    /// Items to answer with "added".
+    pub new: Mask,
+    /// Items that were not stored. A Bloom filter drops everything after the first.
+    pub refused: Mask,
+    /// The cause for the first refused item.
+    pub refusal: Option<Error>,
+    /// Whether any stored state changed.
+    pub changed: bool,
+    /// Layers appended.
+    pub growths: u32,
+}
+
+impl Added {
+    pub(super) fn accept(&mut self, items: Mask) {
+        self.new |= items;
+        self.changed |= items != 0;
+    }
+
+    pub(super) fn refuse(&mut self, items: Mask, cause: Error) {
+        self.refused |= items;
+        self.refusal.get_or_insert(cause);
+    }
+
+    /// Refuses item `position` of a group of `len`, and all that follow.
+    pub(super) fn refuse_from(&mut self, position: usize, len: usize, cause: Error) {
+        self.refuse(first(len) & !first(position), cause);
+    }
+}
+
+/// What deleting a group did.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Deleted {
+    /// Items of which one copy was removed.
+    pub removed: Mask,
+    /// RedisBloom would have compacted here, and this filter was too large to.
+    pub skipped_compaction: bool,
+}

@@ -1,0 +1,52 @@
+//! The one hash that native filters take of an item. All of it is part of the stored format.
+
+use super::group::PerItem;
+
+/// XXH3's 128 bits: 64 would put a floor under very small error rates.
+#[derive(Clone, Copy)]
+pub(super) struct Hash {
+    /// Chooses a block or bucket.
+    pub place: u64,
+    /// Chooses the bits or the fingerprint.
+    pub mark: u64,
+}
+
+impl Hash {
+    #[inline(always)]
+    pub fn of(item: &[u8], seed: u64) -> Self {
+        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(item, seed);
+        Self { place: hash as u64, mark: (hash >> 64) as u64 }
+    }
+
+    /// Appends the hash of each item. Filling in place saves copying the whole array.
+    #[inline]
+    pub fn each(items: &[&[u8]], seed: u64, hashes: &mut PerItem<Self>) {
+        for item in items {
+            hashes.push(Self::of(item, seed));
+        }
+    }
+
+    /// An independent hash for each `round`; round 0 is the hash itself.
+    #[inline(always)]
+    pub fn for_round(self, round: u8) -> Self {
+        if round == 0 {
+            return self;
+        }
+        let place = mix(self.place.wrapping_add((self.mark | 1).wrapping_mul(round.into())));
+        Self { place, mark: (place ^ self.mark).wrapping_mul(0x9e37_79b9_7f4a_7c15) }
+    }
+}
+
+/// The SplitMix64 finaliser.
+#[inline(always)]
+pub(super) fn mix(x: u64) -> u64 {
+    let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ (x >> 31)
+}
+
+/// Maps `hash` evenly onto `0..range` by its top bits.
+#[inline(always)]
+pub(super) fn scale(hash: u64, range: u64) -> u64 {
+    ((u128::from(hash) * u128::from(range)) >> 64) as u64
+}

@@ -1,0 +1,285 @@
+//! RedisBloom's scalable Bloom filter: plain bit arrays probed by double hashing.
+
+use bitvec::prelude::*;
+use murmur2::{murmur2, murmur64a};
+
+use super::MAX_LAYERS;
+use super::chunks::DumpProgress;
+use crate::filter::error::ensure;
+use crate::filter::group::{Added, Mask, PerItem, find_in, first, positions, select};
+use crate::filter::{
+    Allowance, BloomSpec, Buffer, Error, LayerSummary, Request, Result, Summary, is_error_rate,
+};
+
+/// Layers have exactly the bits they need, not the next power of two.
+const EXACT_SIZING: u32 = 1;
+const HASH_64: u32 = 4;
+const NON_SCALING: u32 = 8;
+/// More probes than the smallest error rate needs.
+const MAX_PROBES: u32 = 2048;
+
+pub struct Bloom {
+    /// Oldest first, and never empty.
+    pub(super) layers: Vec<Layer>,
+    pub(super) flags: u32,
+    pub(super) expansion: u32,
+    pub(super) dump: DumpProgress,
+}
+
+pub(super) struct Layer {
+    pub shape: Shape,
+    pub count: u64,
+    pub data: Buffer,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub capacity: u64,
+    pub error: f64,
+    pub bits_per_item: f64,
+    pub probes: u32,
+    /// If not 0, only the first two to this power of the bits are used.
+    pub exponent: u8,
+}
+
+/// The first probe and the step between probes.
+type Hash = (u64, u64);
+
+impl Shape {
+    /// A layer and its bytes. The constants are rounded as RedisBloom's are.
+    #[allow(clippy::approx_constant)]
+    fn new(capacity: u64, error: f64, flags: u32) -> (Self, u64) {
+        let bits_per_item = -error.ln() / 0.480453013918201;
+        let probes = (0.693147180559945 * bits_per_item).ceil() as u32;
+        let shape = Self { capacity, error, bits_per_item, probes, exponent: 0 };
+        let needed = capacity as f64 * bits_per_item;
+        if flags & EXACT_SIZING != 0 {
+            return (shape, (needed as u64).max(1).div_ceil(64) * 8);
+        }
+        let exponent = (needed as u64).clamp(1, 1 << 62).ilog2() + 1;
+        let bits = 1_u64 << exponent;
+        let spare = ((bits as f64 - needed).floor() / bits_per_item) as u64;
+        (
+            Self { capacity: capacity.saturating_add(spare), exponent: exponent as u8, ..shape },
+            bits.max(64) / 8,
+        )
+    }
+}
+
+impl Layer {
+    pub fn new(shape: Shape, count: u64, data: Buffer) -> Result<Self> {
+        ensure(is_error_rate(shape.error) && shape.capacity > 0, "bad error rate or capacity")?;
+        ensure((1..=MAX_PROBES).contains(&shape.probes), "bad number of probes")?;
+        ensure(shape.exponent < 64 && data.size() * 8 >= 1 << shape.exponent, "bad layer size")?;
+        Ok(Self { shape, count, data })
+    }
+
+    #[inline(always)]
+    fn modulus(&self) -> u64 {
+        if self.shape.exponent > 0 { 1 << self.shape.exponent } else { self.data.size() * 8 }
+    }
+
+    #[inline(always)]
+    fn bit(&self, (start, step): Hash, probe: u32) -> usize {
+        (start.wrapping_add(step.wrapping_mul(probe.into())) % self.modulus()) as usize
+    }
+
+    #[inline(always)]
+    fn is_set(&self, bit: usize) -> bool {
+        self.data.view_bits::<Lsb0>()[bit]
+    }
+
+    /// The `candidates` that this layer holds. Each probe only sees those that are left.
+    fn sieve(&self, hashes: &[Hash], mut candidates: Mask) -> Mask {
+        if let [hash] = hashes {
+            return (0..self.shape.probes).all(|probe| self.is_set(self.bit(*hash, probe))).into();
+        }
+        let mut bits: PerItem<usize> = hashes.iter().map(|_| 0).collect();
+        for probe in 0..self.shape.probes {
+            if candidates == 0 {
+                break;
+            }
+            for item in positions(candidates) {
+                bits[item] = self.bit(hashes[item], probe);
+                self.data.prefetch(bits[item] / 8);
+            }
+            candidates = select(candidates, |item| self.is_set(bits[item]));
+        }
+        candidates
+    }
+
+    fn prefetch(&self, hash: Hash) {
+        (0..self.shape.probes).for_each(|probe| self.data.prefetch(self.bit(hash, probe) / 8));
+    }
+
+    /// Sets the item's bits, and tells whether any was clear.
+    fn insert(&mut self, hash: Hash) -> bool {
+        let mut new = false;
+        for probe in 0..self.shape.probes {
+            let bit = self.bit(hash, probe);
+            new |= !self.data.view_bits_mut::<Lsb0>().replace(bit, true);
+        }
+        self.count += u64::from(new);
+        new
+    }
+
+    fn is_full(&self) -> bool {
+        self.count >= self.shape.capacity
+    }
+
+    fn summary(&self) -> LayerSummary {
+        let probes = f64::from(self.shape.probes);
+        let set = -(-probes * self.count as f64 / self.modulus() as f64).exp_m1();
+        LayerSummary {
+            bytes: self.data.size(),
+            capacity: self.shape.capacity,
+            items: self.count,
+            bits_per_item: self.shape.probes,
+            estimated_error: set.powf(probes),
+        }
+    }
+}
+
+impl Bloom {
+    pub fn new(spec: BloomSpec, allowance: Allowance) -> Result<Self> {
+        let scaling = spec.expansion != 0;
+        let flags = EXACT_SIZING | HASH_64 | if scaling { 0 } else { NON_SCALING };
+        let mut filter = Self {
+            layers: Vec::new(),
+            flags,
+            expansion: spec.expansion.into(),
+            dump: DumpProgress::default(),
+        };
+        filter.append(
+            spec.capacity,
+            spec.error.min(0.25) * if scaling { 0.5 } else { 1.0 },
+            allowance,
+        )?;
+        Ok(filter)
+    }
+
+    pub(super) fn from_layers(layers: Vec<Layer>, flags: u64, expansion: u64) -> Result<Self> {
+        ensure(
+            (1..=MAX_LAYERS).contains(&layers.len()) && flags < 16,
+            "bad flags or number of layers",
+        )?;
+        let expansion = expansion.try_into().unwrap_or(u32::MAX);
+        Ok(Self { layers, flags: flags as u32, expansion, dump: DumpProgress::default() })
+    }
+
+    pub fn emptied(&self, allowance: Allowance) -> Result<Self> {
+        let Layer { shape, data, .. } = &self.layers[0];
+        allowance(Request::new(0, data.size()))?;
+        let layer = Layer::new(*shape, 0, Buffer::zeroed(data.size())?)?;
+        Self::from_layers(vec![layer], self.flags.into(), self.expansion.into())
+    }
+
+    fn append(&mut self, capacity: u64, error: f64, allowance: Allowance) -> Result<()> {
+        if capacity == 0 || error == 0.0 || self.layers.len() == MAX_LAYERS {
+            return Err(Error::CannotGrow);
+        }
+        let (shape, bytes) = Shape::new(capacity, error, self.flags);
+        allowance(Request::new(self.heap_bytes(), bytes))?;
+        self.layers.push(Layer::new(shape, 0, Buffer::zeroed(bytes)?)?);
+        self.dump.restart();
+        Ok(())
+    }
+
+    fn grow(&mut self, allowance: Allowance) -> Result<()> {
+        if self.flags & NON_SCALING != 0 {
+            return Err(Error::Full);
+        }
+        let Shape { capacity, error, .. } = self.layers[self.layers.len() - 1].shape;
+        self.append(capacity.saturating_mul(self.expansion.into()), error / 2.0, allowance)
+    }
+
+    fn hash_each(&self, items: &[&[u8]], hashes: &mut PerItem<Hash>) {
+        for item in items {
+            hashes.push(if self.flags & HASH_64 != 0 {
+                let start = murmur64a(item, 0xc6a4_a793_5bd1_e995);
+                (start, murmur64a(item, start))
+            } else {
+                let start = murmur2(item, 0x9747_b28c);
+                (start.into(), murmur2(item, start).into())
+            });
+        }
+    }
+
+    pub fn contains(&self, items: &[&[u8]]) -> Mask {
+        let mut hashes = PerItem::new();
+        self.hash_each(items, &mut hashes);
+        find_in(&self.layers, first(items.len()), |layer, candidates| {
+            layer.sieve(&hashes, candidates)
+        })
+    }
+
+    pub fn add(&mut self, items: &[&[u8]], allowance: Allowance) -> Added {
+        /// How many items ahead of the one being added have their bits requested.
+        const AHEAD: usize = 8;
+        let mut hashes = PerItem::new();
+        self.hash_each(items, &mut hashes);
+        let mut added = Added::default();
+        let mut pending = first(items.len());
+        let mut searched = 0;
+        while pending != 0 {
+            let newest = self.layers.len() - 1;
+            let full = newest + usize::from(self.layers[newest].is_full());
+            pending &= !find_in(&self.layers[searched..full], pending, |layer, candidates| {
+                layer.sieve(&hashes, candidates)
+            });
+            searched = full;
+            if pending != 0 && full > newest {
+                if let Err(cause) = self.grow(allowance) {
+                    added.refuse_from(pending.trailing_zeros() as usize, items.len(), cause);
+                    break;
+                }
+                added.growths += 1;
+            }
+            let Some(layer) = self.layers.get_mut(full) else { break };
+            let mut ahead =
+                positions(if items.len() > 1 && layer.data.outgrows_cache() { pending } else { 0 });
+            ahead.by_ref().take(AHEAD).for_each(|item| layer.prefetch(hashes[item]));
+            for item in positions(pending) {
+                if layer.is_full() {
+                    break;
+                }
+                if let Some(later) = ahead.next() {
+                    layer.prefetch(hashes[later]);
+                }
+                added.accept(Mask::from(layer.insert(hashes[item])) << item);
+                pending &= !(1 << item);
+            }
+        }
+        added
+    }
+
+    pub fn count(&self) -> u64 {
+        self.layers.iter().map(|layer| layer.count).fold(0, u64::saturating_add)
+    }
+
+    pub fn heap_bytes(&self) -> u64 {
+        (size_of::<Self>() + size_of_val(&*self.layers)) as u64
+            + self.buffers().map(Buffer::size).sum::<u64>()
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        self.layers.iter().map(|layer| &layer.data)
+    }
+
+    pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
+        self.layers.iter_mut().map(|layer| &mut layer.data)
+    }
+
+    pub fn summary(&self) -> Summary {
+        let scaling = self.flags & NON_SCALING == 0;
+        Summary {
+            // A scaling filter gave its first layer half the rate asked for.
+            error: Some(
+                (self.layers[0].shape.error * if scaling { 2.0 } else { 1.0 })
+                    .min(1_f64.next_down()),
+            ),
+            expansion: if scaling { self.expansion.into() } else { 0 },
+            ..Summary::of(self.layers.iter().map(Layer::summary))
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! RedisBloom's `SCANDUMP` format: a header under cursor 1, then the layers' bare bytes, each
+//! chunk under one more than the offset of its end.
+
+use std::cell::Cell;
+
+use super::bloom::{self, Bloom};
+use super::cuckoo::{Cuckoo, Settings};
+use crate::filter::codec::{Chunk, Reader, Writer, piece_at};
+use crate::filter::error::ensure;
+use crate::filter::{Error, Family, Filter, Result};
+
+pub const HEADER_CURSOR: u64 = 1;
+
+/// The furthest cursor handed out since a change that would spoil a dump. RedisBloom's cursors
+/// have no room for a stamp, so the filter has to remember.
+#[derive(Default)]
+pub struct DumpProgress(Cell<u64>);
+
+impl DumpProgress {
+    pub fn restart(&mut self) {
+        self.0.set(0);
+    }
+}
+
+impl Bloom {
+    pub fn encode(&self, out: &mut Writer) {
+        out.u64(self.count()).u32(self.layers.len() as u32).u32(self.flags).u32(self.expansion);
+        for bloom::Layer { shape, count, data } in &self.layers {
+            out.u64(data.size()).u64(data.size() * 8).u64(*count).f64(shape.error);
+            out.f64(shape.bits_per_item).u32(shape.probes).u64(shape.capacity).u8(shape.exponent);
+        }
+    }
+
+    pub fn decode(input: &mut Reader) -> Result<Self> {
+        let (total, count, flags, expansion) =
+            (input.u64()?, input.u32()?, input.u32()?, input.u32()?);
+        ensure(input.remaining() as u64 >= u64::from(count) * 53, "bad number of layers")?;
+        let mut layer = || {
+            let (bytes, bits, count, error) =
+                (input.u64()?, input.u64()?, input.u64()?, input.f64()?);
+            let (bits_per_item, probes, capacity, exponent) =
+                (input.f64()?, input.u32()?, input.u64()?, input.u8()?);
+            ensure(bytes.checked_mul(8) == Some(bits), "bad layer size")?;
+            let shape = bloom::Shape { capacity, error, bits_per_item, probes, exponent };
+            bloom::Layer::new(shape, count, input.buffer(bytes)?)
+        };
+        let layers = (0..count).map(|_| layer()).collect::<Result<_>>()?;
+        let filter = Self::from_layers(layers, flags.into(), expansion.into())?;
+        ensure(filter.count() == total, "bad item count")?;
+        Ok(filter)
+    }
+}
+
+impl Cuckoo {
+    pub fn encode(&self, out: &mut Writer) {
+        let Settings { buckets, bucket_size, max_iterations, expansion } = self.settings;
+        out.u64(self.items).u64(buckets).u64(self.deletes).u64(self.layers.len() as u64);
+        out.u16(bucket_size.into()).u16(max_iterations).u16(expansion);
+    }
+
+    pub fn decode(input: &mut Reader) -> Result<Self> {
+        let (items, buckets, deletes, count) =
+            (input.u64()?, input.u64()?, input.u64()?, input.u64()?);
+        let settings = Settings::checked(
+            buckets,
+            input.u16()?.into(),
+            input.u16()?.into(),
+            input.u16()?.into(),
+        )?;
+        let mut layer = |index| {
+            input.buffer(settings.layer_bytes(index).ok_or(Error::Corrupt("bad number of layers"))?)
+        };
+        let layers = (0..count).map(|index| layer(index as usize)).collect::<Result<_>>()?;
+        Self::from_layers(layers, settings, items, deletes)
+    }
+}
+
+/// A zeroed filter of the shape that `header` describes.
+pub fn decode_header(family: Family, header: &mut Reader) -> Result<Filter> {
+    let filter = match family {
+        Family::Bloom => Bloom::decode(header).map(|filter| Filter::ImportedBloom(filter.into())),
+        Family::Cuckoo => {
+            Cuckoo::decode(header).map(|filter| Filter::ImportedCuckoo(filter.into()))
+        }
+    };
+    // Nothing marks this format, so a malformed header may be anything at all.
+    match filter.and_then(|filter| header.finish().map(|()| filter)) {
+        Err(Error::Corrupt(_)) => Err(Error::Unrecognised),
+        other => other,
+    }
+}
+
+pub fn header_chunk(filter: &Filter) -> Chunk<'static> {
+    let mut header = Writer::default();
+    filter.encode_layout(&mut header);
+    Chunk { cursor: HEADER_CURSOR, bytes: header.0.into() }
+}
+
+pub fn data_chunk(offset: u64, bytes: std::borrow::Cow<'_, [u8]>) -> Chunk<'_> {
+    Chunk { cursor: HEADER_CURSOR + offset + bytes.len() as u64, bytes }
+}
+
+/// Where the data that came with `cursor` belongs.
+pub fn data_offset(cursor: u64, bytes: &[u8]) -> Result<u64> {
+    cursor.checked_sub(HEADER_CURSOR + bytes.len() as u64).ok_or(Error::Unrecognised)
+}
+
+/// The chunk that follows `cursor`, if any.
+pub fn scan(filter: &Filter, cursor: u64) -> Result<Option<Chunk<'_>>> {
+    let progress = match filter {
+        Filter::ImportedBloom(filter) => &filter.dump.0,
+        Filter::ImportedCuckoo(filter) => &filter.dump.0,
+        _ => return Err(Error::Unrecognised),
+    };
+    if cursor > progress.get() {
+        return Err(Error::ChangedDuringDump);
+    }
+    let chunk = match cursor.checked_sub(HEADER_CURSOR) {
+        None => Some(header_chunk(filter)),
+        Some(offset) => piece_at(filter.parts(), offset).map(|bytes| data_chunk(offset, bytes)),
+    };
+    progress.set(chunk.iter().map(|chunk| chunk.cursor).fold(progress.get(), u64::max));
+    Ok(chunk)
+}

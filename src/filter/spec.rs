@@ -1,0 +1,105 @@
+//! Everything that determines a new filter. Equal specs give equal bytes on every platform.
+
+/// The largest capacity that can be asked for.
+pub const MAX_CAPACITY: u64 = 1 << 40;
+/// The largest growth factor.
+pub const MAX_EXPANSION: u16 = 32768;
+/// The smallest error rate that 56-bit fingerprints can keep through any growth.
+pub const MIN_CUCKOO_ERROR: f64 = 1e-12;
+/// The longest window, about a century.
+pub const MAX_WINDOW_SECONDS: u64 = u32::MAX as u64;
+
+/// Whether `rate` lies strictly between 0 and 1.
+pub fn is_error_rate(rate: f64) -> bool {
+    rate > 0.0 && rate < 1.0
+}
+
+/// A filter to create.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spec {
+    /// A scalable Bloom filter.
+    Bloom(BloomSpec),
+    /// A Bloom filter that remembers items for this many seconds. Capacity is per window.
+    Window(BloomSpec, u64),
+    /// A scalable cuckoo filter.
+    Cuckoo(CuckooSpec),
+    /// A Bloom filter as RedisBloom would lay it out. The seed is unused.
+    ImportedBloom(BloomSpec),
+    /// A cuckoo filter as RedisBloom would lay it out. The seed and error rate are unused.
+    ImportedCuckoo(CuckooSpec),
+}
+
+/// The parameters of a Bloom filter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BloomSpec {
+    /// Items in the first layer, from 1 to [`MAX_CAPACITY`].
+    pub capacity: u64,
+    /// The upper bound on false positives.
+    pub error: f64,
+    /// The ratio between layers' capacities; 0 forbids growth.
+    pub expansion: u16,
+    /// The hash seed.
+    pub seed: u64,
+}
+
+impl BloomSpec {
+    /// RedisBloom's defaults, which are also ours.
+    pub const DEFAULT: Self = Self { capacity: 100, error: 0.01, expansion: 2, seed: 0 };
+}
+
+/// The parameters of a cuckoo filter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CuckooSpec {
+    /// Distinct items in the first table, from 1 to [`MAX_CAPACITY`].
+    pub capacity: u64,
+    /// The upper bound on false positives, at least [`MIN_CUCKOO_ERROR`].
+    pub error: f64,
+    /// Slots in a bucket, at least 1.
+    pub bucket_size: u8,
+    /// How many residents one add may displace, at least 1.
+    pub max_iterations: u16,
+    /// How the filter grows.
+    pub expansion: Expansion,
+    /// The hash seed.
+    pub seed: u64,
+}
+
+impl CuckooSpec {
+    /// The defaults of native filters.
+    pub const DEFAULT: Self = Self {
+        capacity: 256,
+        error: 0.01,
+        bucket_size: 4,
+        max_iterations: 500,
+        expansion: Expansion::Auto,
+        seed: 0,
+    };
+
+    /// The defaults that commands written by RedisBloom rely on.
+    pub const REDISBLOOM: Self = Self {
+        capacity: 1024,
+        bucket_size: 2,
+        max_iterations: 20,
+        expansion: Expansion::Factor(1),
+        ..Self::DEFAULT
+    };
+}
+
+/// The ratio between the capacities of a cuckoo filter's tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expansion {
+    /// Fourfold while tables are small, then twofold.
+    Auto,
+    /// This factor; 0 forbids growth.
+    Factor(u16),
+}
+
+impl Expansion {
+    /// The factor that applies in the long run.
+    pub fn factor(self) -> u16 {
+        match self {
+            Self::Auto => 2,
+            Self::Factor(factor) => factor,
+        }
+    }
+}

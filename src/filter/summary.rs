@@ -1,0 +1,70 @@
+//! What any filter can say about itself.
+
+/// A description of a filter. Making one reads no bits or slots.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    /// The promised error rate. RedisBloom's cuckoo layout promises none.
+    pub error: Option<f64>,
+    /// Items that the filter takes before it next grows, counting those it holds.
+    pub capacity: u64,
+    /// Items held.
+    pub items: u64,
+    /// The growth factor; 0 if the filter cannot grow.
+    pub expansion: u64,
+    /// The hash seed of a native filter.
+    pub seed: Option<u64>,
+    /// The length of the window in seconds.
+    pub window: Option<u64>,
+    /// What only cuckoo filters have.
+    pub cuckoo: Option<CuckooSummary>,
+    /// Oldest first.
+    pub layers: Vec<LayerSummary>,
+}
+
+/// A description of one layer or table.
+#[derive(Clone, Copy, Debug)]
+pub struct LayerSummary {
+    /// The size of its bits or slots.
+    pub bytes: u64,
+    /// Items that it is sized for.
+    pub capacity: u64,
+    /// Distinct items that it holds.
+    pub items: u64,
+    /// Bits that each item sets, or the width of a fingerprint.
+    pub bits_per_item: u32,
+    /// The expected rate of false positives at its present load.
+    pub estimated_error: f64,
+}
+
+/// The cuckoo-only part of a [`Summary`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CuckooSummary {
+    /// Buckets in the first table.
+    pub buckets: u64,
+    /// Slots in a bucket.
+    pub bucket_size: u8,
+    /// How many residents one add may displace.
+    pub max_iterations: u16,
+    /// Deletions since the last compaction.
+    pub deletes: u64,
+}
+
+impl Summary {
+    /// A summary whose capacity and items are the sums over `layers`.
+    pub(super) fn of(layers: impl Iterator<Item = LayerSummary>) -> Self {
+        let layers: Vec<_> = layers.collect();
+        let total =
+            |field: fn(&LayerSummary) -> u64| layers.iter().map(field).fold(0, u64::saturating_add);
+        Self {
+            capacity: total(|layer| layer.capacity),
+            items: total(|layer| layer.items),
+            layers,
+            ..Self::default()
+        }
+    }
+
+    /// The chance that some layer answers yes for an item that was never added.
+    pub fn estimated_error(&self) -> f64 {
+        self.layers.iter().fold(0.0, |any, layer| any + (1.0 - any) * layer.estimated_error)
+    }
+}

@@ -1,0 +1,3 @@
+//! Bloom and cuckoo filters for Redis and Valkey.
+
+pub mod filter;
