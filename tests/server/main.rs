@@ -1,0 +1,3 @@
+//! Tests against real servers, which `harness` starts as containers or as local processes.
+
+mod harness;
