@@ -187,7 +187,7 @@ impl Entry {
     }
 
     /// Notes how far this machine's clock is ahead of the one that writes to a window.
-    pub fn set_clock_lead(&mut self, milliseconds: i64) {
+    pub fn set_clock_lead(&mut self, milliseconds: u64) {
         if let Filter::Window(window) = &mut self.live {
             window.clock_lead = milliseconds;
         }

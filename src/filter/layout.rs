@@ -18,6 +18,14 @@ pub enum Family {
     Cuckoo,
 }
 
+impl Family {
+    /// The one of two values that applies to this family.
+    #[inline]
+    pub fn pick<T>(self, for_bloom: T, for_cuckoo: T) -> T {
+        if self == Self::Bloom { for_bloom } else { for_cuckoo }
+    }
+}
+
 /// Whether a delete from RedisBloom's cuckoo layout may take as long as it does there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compaction {
@@ -135,7 +143,8 @@ impl Filter {
     }
 
     /// For a window, how many milliseconds this machine's clock is ahead of its writer's.
-    pub fn clock_lead(&self) -> Option<i64> {
+    #[inline]
+    pub fn clock_lead(&self) -> Option<u64> {
         if let Self::Window(window) = self { Some(window.clock_lead) } else { None }
     }
 
@@ -204,6 +213,17 @@ impl Filter {
             Self::Cuckoo(filter) => filter.count(),
             Self::ImportedBloom(filter) => filter.count(),
             Self::ImportedCuckoo(filter) => filter.count(),
+        }
+    }
+
+    /// The expected rate of false positives at the present load.
+    pub fn estimated_error(&self, now: u64) -> f64 {
+        match self {
+            Self::Bloom(filter) => filter.estimated_error(),
+            Self::Window(filter) => filter.estimated_error(now),
+            Self::Cuckoo(filter) => filter.estimated_error(),
+            Self::ImportedBloom(filter) => filter.estimated_error(),
+            Self::ImportedCuckoo(filter) => filter.estimated_error(),
         }
     }
 

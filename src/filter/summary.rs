@@ -32,8 +32,6 @@ pub struct LayerSummary {
     pub items: u64,
     /// Bits that each item sets, or the width of a fingerprint.
     pub bits_per_item: u32,
-    /// The expected rate of false positives at its present load.
-    pub estimated_error: f64,
 }
 
 /// The cuckoo-only part of a [`Summary`].
@@ -62,9 +60,9 @@ impl Summary {
             ..Self::default()
         }
     }
+}
 
-    /// The chance that some layer answers yes for an item that was never added.
-    pub fn estimated_error(&self) -> f64 {
-        self.layers.iter().fold(0.0, |any, layer| any + (1.0 - any) * layer.estimated_error)
-    }
+/// The chance that some layer answers yes, given the chance for each.
+pub(super) fn any_of(errors: impl Iterator<Item = f64>) -> f64 {
+    errors.fold(0.0, |any, error| any + (1.0 - any) * error)
 }

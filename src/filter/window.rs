@@ -9,6 +9,7 @@ use super::codec::{Reader, Writer};
 use super::error::ensure;
 use super::group::{Added, Mask, PerItem, find_in, first};
 use super::hash::Hash;
+use super::summary::any_of;
 use super::{Allowance, BloomSpec, Buffer, Request, Result, Summary, discard};
 use super::{MAX_CAPACITY, MAX_EXPANSION, MAX_WINDOW_SECONDS, is_error_rate};
 
@@ -23,7 +24,7 @@ pub struct Window {
     /// Oldest first.
     generations: Vec<Generation>,
     /// How far this machine's clock was ahead of the writer's at the last write. Not stored.
-    pub clock_lead: i64,
+    pub clock_lead: u64,
 }
 
 struct Generation {
@@ -139,6 +140,10 @@ impl Window {
 
     pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
         self.generations.iter_mut().flat_map(|generation| generation.filter.buffers_mut())
+    }
+
+    pub fn estimated_error(&self, now: u64) -> f64 {
+        any_of(self.live_at(now).iter().map(|generation| generation.filter.estimated_error()))
     }
 
     pub fn summary(&self, now: u64) -> Summary {

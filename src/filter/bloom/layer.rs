@@ -123,14 +123,17 @@ impl Layer {
         new
     }
 
-    pub fn summary(&self) -> LayerSummary {
+    pub fn estimated_error(&self) -> f64 {
         let geometry = self.geometry();
+        geometry.error(geometry.offered(self.count))
+    }
+
+    pub fn summary(&self) -> LayerSummary {
         LayerSummary {
             bytes: self.data.size(),
             capacity: self.capacity,
             items: self.count,
             bits_per_item: u32::from(self.bits) * u32::from(self.rounds),
-            estimated_error: geometry.error(geometry.offered(self.count)),
         }
     }
 

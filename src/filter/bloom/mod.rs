@@ -14,6 +14,7 @@ use super::codec::{Reader, Writer};
 use super::error::ensure;
 use super::group::{Added, Mask, PerItem, find_in, first};
 use super::hash::Hash;
+use super::summary::any_of;
 use super::{Allowance, BloomSpec, Buffer, Error, Request, Result, Summary};
 use super::{MAX_EXPANSION, cpu, is_error_rate};
 
@@ -164,6 +165,10 @@ impl Bloom {
 
     pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
         self.layers.iter_mut().map(|layer| &mut layer.data)
+    }
+
+    pub fn estimated_error(&self) -> f64 {
+        any_of(self.layers.iter().map(Layer::estimated_error))
     }
 
     pub fn summary(&self) -> Summary {

@@ -13,6 +13,7 @@ use super::codec::{Part, Reader, Writer};
 use super::error::ensure;
 use super::group::{Added, Mask, PerItem, find_in, first, positions, select};
 use super::hash::Hash;
+use super::summary::any_of;
 use super::{
     Allowance, Buffer, CuckooSpec, CuckooSummary, Error, Expansion, Request, Result, Summary,
 };
@@ -259,6 +260,10 @@ impl Cuckoo {
 
     pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut dyn Part> {
         self.tables.iter_mut().flat_map(Table::parts_mut)
+    }
+
+    pub fn estimated_error(&self) -> f64 {
+        any_of(self.tables.iter().map(|table| table.shape.error(table.keys)))
     }
 
     pub fn summary(&self) -> Summary {

@@ -271,7 +271,6 @@ impl Table {
             capacity: self.shape.capacity(),
             items: self.keys,
             bits_per_item: self.shape.width.into(),
-            estimated_error: self.shape.error(self.keys),
         }
     }
 

@@ -7,6 +7,7 @@ use super::MAX_LAYERS;
 use super::chunks::DumpProgress;
 use crate::filter::error::ensure;
 use crate::filter::group::{Added, Mask, PerItem, find_in, first, positions, select};
+use crate::filter::summary::any_of;
 use crate::filter::{
     Allowance, BloomSpec, Buffer, Error, LayerSummary, Request, Result, Summary, is_error_rate,
 };
@@ -127,15 +128,18 @@ impl Layer {
         self.count >= self.shape.capacity
     }
 
-    fn summary(&self) -> LayerSummary {
+    fn estimated_error(&self) -> f64 {
         let probes = f64::from(self.shape.probes);
         let set = -(-probes * self.count as f64 / self.modulus() as f64).exp_m1();
+        set.powf(probes)
+    }
+
+    fn summary(&self) -> LayerSummary {
         LayerSummary {
             bytes: self.data.size(),
             capacity: self.shape.capacity,
             items: self.count,
             bits_per_item: self.shape.probes,
-            estimated_error: set.powf(probes),
         }
     }
 }
@@ -268,6 +272,10 @@ impl Bloom {
 
     pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
         self.layers.iter_mut().map(|layer| &mut layer.data)
+    }
+
+    pub fn estimated_error(&self) -> f64 {
+        any_of(self.layers.iter().map(Layer::estimated_error))
     }
 
     pub fn summary(&self) -> Summary {

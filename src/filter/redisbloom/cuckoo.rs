@@ -367,17 +367,24 @@ impl Cuckoo {
         self.layers.iter_mut().map(|layer| &mut layer.data)
     }
 
+    /// Layers keep no counts of their own, so all are taken to be equally loaded.
+    fn load(&self) -> f64 {
+        (self.items as f64 / self.buffers().map(Buffer::size).sum::<u64>() as f64).min(1.0)
+    }
+
+    pub fn estimated_error(&self) -> f64 {
+        let slots_seen = 2 * i32::from(self.settings.bucket_size) * self.layers.len() as i32;
+        1.0 - (1.0 - self.load() / 255.0).powi(slots_seen)
+    }
+
     pub fn summary(&self) -> Summary {
         let Settings { buckets, bucket_size, max_iterations, expansion } = self.settings;
-        // Layers keep no counts of their own, so all are taken to be equally loaded.
-        let load =
-            (self.items as f64 / self.buffers().map(Buffer::size).sum::<u64>() as f64).min(1.0);
+        let load = self.load();
         let layers = self.buffers().map(|data| LayerSummary {
             bytes: data.size(),
             capacity: data.size(),
             items: (data.size() as f64 * load) as u64,
             bits_per_item: 8,
-            estimated_error: 1.0 - (1.0 - load / 255.0).powi(2 * i32::from(bucket_size)),
         });
         Summary {
             items: self.items,

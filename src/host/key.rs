@@ -1,0 +1,164 @@
+//! Open keys. Borrowing rules out a second handle to a key that is open for writing.
+
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::ptr::{NonNull, null_mut};
+
+use redis_module::raw::{self, RedisModuleKey, RedisModuleType};
+
+use super::data_type::{Kind, into_value};
+use super::{Arg, Server};
+use crate::filter::{Entry, Family};
+
+/// The key holds something other than a filter of the family asked for.
+pub struct WrongType;
+
+pub struct Keys<'a>(pub(super) Server<'a>);
+
+/// A key that holds a filter of the right family, or nothing.
+pub struct ReadKey<'a> {
+    /// Null for a missing key opened to read.
+    handle: *mut RedisModuleKey,
+    value: Option<(NonNull<Entry>, *mut RedisModuleType)>,
+    lifetime: PhantomData<&'a ()>,
+}
+
+pub struct WriteKey<'a>(ReadKey<'a>);
+
+impl Keys<'_> {
+    #[inline]
+    pub fn read(&self, name: &Arg, family: Family) -> Result<ReadKey<'_>, WrongType> {
+        self.open(name, family, raw::REDISMODULE_READ)
+    }
+
+    #[inline]
+    pub fn write(&mut self, name: &Arg, family: Family) -> Result<WriteKey<'_>, WrongType> {
+        self.open(name, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE).map(WriteKey)
+    }
+
+    #[inline]
+    fn open(&self, name: &Arg, family: Family, mode: u32) -> Result<ReadKey<'_>, WrongType> {
+        // SAFETY: the context and name are live, and each call accepts a null handle. A value of
+        // one of our types is an `Entry`. Key types are compared as plain numbers, because
+        // servers keep adding new ones.
+        unsafe {
+            let handle = api!(RedisModule_OpenKey)(self.0.ctx, name.0, mode as c_int);
+            let mut key = ReadKey { handle, value: None, lifetime: PhantomData };
+            let data_type = api!(RedisModule_ModuleTypeGetType)(handle);
+            if [false, true]
+                .into_iter()
+                .any(|imported| Kind { family, imported }.data_type() == data_type)
+            {
+                let entry = NonNull::new(api!(RedisModule_ModuleTypeGetValue)(handle).cast());
+                key.value = entry.map(|entry| (entry, data_type));
+            } else if api!(RedisModule_KeyType)(handle) != raw::REDISMODULE_KEYTYPE_EMPTY as c_int {
+                return Err(WrongType);
+            }
+            Ok(key)
+        }
+    }
+}
+
+impl ReadKey<'_> {
+    #[inline]
+    pub fn entry(&self) -> Option<&Entry> {
+        // SAFETY: the server keeps the value while the command runs, and no `WriteKey` exists.
+        self.value.map(|(entry, _)| unsafe { entry.as_ref() })
+    }
+}
+
+impl Drop for ReadKey<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: closes the handle once; null is accepted.
+        unsafe { api!(RedisModule_CloseKey)(self.handle) };
+    }
+}
+
+impl WriteKey<'_> {
+    #[inline]
+    pub fn entry(&mut self) -> Option<&mut Entry> {
+        // SAFETY: the server keeps the value while the command runs, and this is its only handle.
+        self.0.value.map(|(mut entry, _)| unsafe { entry.as_mut() })
+    }
+
+    /// Stores `entry` under a key that holds nothing, to expire at `deadline` in Unix milliseconds.
+    pub fn create(&mut self, entry: Entry, deadline: Option<u64>) -> &mut Entry {
+        let data_type = Kind::of(&entry).data_type();
+        let mut entry = into_value(entry);
+        self.install(entry, data_type, deadline.map(|deadline| deadline as i64));
+        // SAFETY: just allocated, and now owned by the key that `self` has open.
+        unsafe { entry.as_mut() }
+    }
+
+    fn install(
+        &mut self,
+        entry: NonNull<Entry>,
+        data_type: *mut RedisModuleType,
+        deadline: Option<i64>,
+    ) {
+        // SAFETY: the handle is open for writing, and the server takes over the entry.
+        unsafe {
+            api!(RedisModule_ModuleTypeSetValue)(self.0.handle, data_type, entry.as_ptr().cast());
+        }
+        self.0.value = Some((entry, data_type));
+        if let Some(deadline) = deadline {
+            self.set_deadline(deadline);
+        }
+    }
+
+    /// Redis 6.2 only takes a time to live, so there the deadline can move by a millisecond.
+    fn set_deadline(&mut self, deadline: i64) {
+        let time_to_live = || (deadline - Server::without_client().now() as i64).max(0);
+        // SAFETY: the handle is open for writing.
+        unsafe {
+            match raw::RedisModule_SetAbsExpire {
+                Some(set) => set(self.0.handle, deadline),
+                None => api!(RedisModule_SetExpire)(self.0.handle, time_to_live()),
+            }
+        };
+    }
+
+    fn deadline(&self) -> Option<i64> {
+        // SAFETY: the handle is open. Both functions give -1 for a key that does not expire.
+        let (time, base) = unsafe {
+            match raw::RedisModule_GetAbsExpire {
+                Some(get) => (get(self.0.handle), 0),
+                None => (
+                    api!(RedisModule_GetExpire)(self.0.handle),
+                    Server::without_client().now() as i64,
+                ),
+            }
+        };
+        (time >= 0).then(|| time.saturating_add(base))
+    }
+
+    #[cold]
+    fn change_type(
+        &mut self,
+        entry: NonNull<Entry>,
+        from: *mut RedisModuleType,
+        to: *mut RedisModuleType,
+    ) {
+        let deadline = self.deadline();
+        // SAFETY: the handle is open for writing. Setting a value frees the old one, so that is
+        // first swapped for null, which our callbacks accept.
+        unsafe {
+            api!(RedisModule_ModuleTypeReplaceValue)(self.0.handle, from, null_mut(), null_mut())
+        };
+        self.install(entry, to, deadline);
+    }
+}
+
+/// An imported filter has RedisBloom's type exactly while RedisBloom's format can hold it.
+impl Drop for WriteKey<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let due = self.0.entry().map(|entry| Kind::of(entry).data_type());
+        if let (Some((entry, data_type)), Some(due)) = (self.0.value, due)
+            && data_type != due
+        {
+            self.change_type(entry, data_type, due);
+        }
+    }
+}
