@@ -1,13 +1,13 @@
 //! Where servers run: in containers or as local processes.
 
 use std::env;
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
-use testcontainers::core::{AccessMode, Mount};
+use testcontainers::core::{AccessMode, Healthcheck, Mount};
 use testcontainers::runners::SyncRunner;
 use testcontainers::{Container, GenericImage, ImageExt};
 
@@ -104,9 +104,22 @@ impl Drop for Process {
     fn drop(&mut self) {
         // A container removes itself by force.
         if let Self::Local(child) = self {
+            let forks = forks_of(child);
             child.kill().and_then(|()| child.wait()).expect("the child can be killed");
+            if !forks.is_empty() {
+                // A fork may have finished by now, so the outcome does not matter.
+                let _ = Command::new("sh").args(["-c", &format!("kill -9 {forks}")]).output();
+            }
         }
     }
+}
+
+/// The ids of background saves, which would outlive the server and keep its clients' sockets open.
+fn forks_of(child: &mut Child) -> String {
+    if !matches!(child.try_wait(), Ok(None)) {
+        return String::new();
+    }
+    fs::read_to_string(format!("/proc/{0}/task/{0}/children", child.id())).unwrap_or_default()
 }
 
 fn spawn_child(dir: &Path, args: Vec<String>) -> Child {
@@ -135,7 +148,7 @@ fn spawn_container(
         .with_cmd([vec!["-c".into(), script, "sh".into()], args].concat())
         .with_network("host")
         // The image's own check would probe the default port of the host.
-        .with_health_check(testcontainers::core::Healthcheck::none())
+        .with_health_check(Healthcheck::none())
         .with_user(format!("{}:{}", owner.uid(), owner.gid()))
         .with_working_dir(dir.to_string_lossy())
         .with_mount(same_path(dir));
