@@ -193,6 +193,14 @@ impl Entry {
         }
     }
 
+    pub(super) fn finish_loading(&mut self) {
+        for filter in self.filters_mut() {
+            if let Filter::Cuckoo(filter) = filter {
+                filter.recount_grown_tables();
+            }
+        }
+    }
+
     pub(super) fn filter_mut(&mut self) -> &mut Filter {
         &mut self.live
     }

@@ -77,12 +77,11 @@ unsafe impl GlobalAlloc for ServerAllocator {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise of a valid layout.
         if in_server() {
-            aligned(layout, try_calloc)
-        } else {
-            unsafe { System.alloc_zeroed(layout) }
+            return aligned(layout, try_calloc);
         }
+        // SAFETY: the caller's promise of a valid layout.
+        unsafe { System.alloc_zeroed(layout) }
     }
 
     #[inline]

@@ -18,12 +18,12 @@ impl Arg {
     ///
     /// `argv` points to `argc` strings that outlive `'a`.
     pub(super) unsafe fn slice<'a>(argv: *const *mut RedisModuleString, argc: c_int) -> &'a [Self] {
-        // SAFETY: the caller's promise; without arguments the server may pass null.
-        if argc > 0 {
-            unsafe { std::slice::from_raw_parts(argv.cast(), argc as usize) }
-        } else {
-            &[]
+        // Without arguments the server may pass null.
+        if argc == 0 {
+            return &[];
         }
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(argv.cast(), argc as usize) }
     }
 }
 

@@ -129,7 +129,7 @@ impl BlockModel {
                 touch += chance * (1.0 - all_miss);
                 all_miss *= 1.0 - 1.0 / f64::from(LANE_BITS);
             }
-            (if i % 2 == 0 { choose(k, i) } else { -choose(k, i) }, touch)
+            (if i.is_multiple_of(2) { choose(k, i) } else { -choose(k, i) }, touch)
         };
         Self { terms: (0..=k).map(term).collect() }
     }

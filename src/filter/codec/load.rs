@@ -106,6 +106,8 @@ impl<'a> Loader<'a> {
     pub fn pause(self) {
         if self.ends.last().is_some_and(|&end| self.state.prefix < end) {
             self.entry.replace_loading(Some(self.state));
+        } else {
+            self.entry.finish_loading();
         }
     }
 }

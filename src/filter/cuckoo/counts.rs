@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::shape::{Key, Shape};
+use super::shape::{Key, MAX_SLOTS, Shape};
 use crate::filter::Result;
 use crate::filter::codec::{PIECE_BYTES, Part, Pieces, Reader, Writer};
 use crate::filter::error::ensure;
@@ -74,7 +74,7 @@ impl Counts {
 
     pub fn decode(input: &mut Reader, shape: &Shape) -> Result<Self> {
         let awaited = input.u64()?;
-        ensure(awaited <= shape.capacity(), "more counts than items")?;
+        ensure(awaited <= MAX_SLOTS, "too many counts")?;
         input.reserve(awaited * ENTRY_BYTES)?;
         Ok(Self { awaited, ..Self::new(shape) })
     }

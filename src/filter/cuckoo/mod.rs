@@ -238,6 +238,11 @@ impl Cuckoo {
         }
     }
 
+    /// A table is dropped once its count reaches zero, so a loaded count is not taken on trust.
+    pub fn recount_grown_tables(&mut self) {
+        self.tables[1..].iter_mut().for_each(Table::recount);
+    }
+
     pub fn count(&self) -> u64 {
         self.items
     }

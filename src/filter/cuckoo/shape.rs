@@ -13,7 +13,7 @@ const MIN_WIDTH: u8 = 12;
 /// The place of an item in a grown table draws on 32 bits of hash.
 const MAX_SCALE: u64 = u32::MAX as u64;
 /// No table can be allocated that has more, and arithmetic on its bits cannot overflow.
-const MAX_SLOTS: u64 = 1 << 48;
+pub const MAX_SLOTS: u64 = 1 << 48;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {

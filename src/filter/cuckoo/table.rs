@@ -5,7 +5,7 @@
 //! slot once they are common.
 
 use super::counts::{Counts, ENTRY_BYTES};
-use super::shape::{Address, Shape};
+use super::shape::{Address, MAX_SLOTS, Shape};
 use super::slots::Slots;
 use crate::filter::codec::{Part, Reader, Writer};
 use crate::filter::error::ensure;
@@ -238,6 +238,11 @@ impl Table {
         Some((address, copies.saturating_add(self.repeats.remove(address.key()))))
     }
 
+    pub fn recount(&mut self) {
+        let empty = (0..self.shape.buckets()).map(|bucket| self.slots.count(bucket, EMPTY));
+        self.keys = self.shape.slots() - empty.map(u64::from).sum::<u64>() + self.stash.len();
+    }
+
     pub fn bytes(&self) -> u64 {
         let counters = self.counters.as_ref().map_or(0, |counters| counters.data.size());
         let maps = (self.stash.len() + self.repeats.len()) * ENTRY_BYTES;
@@ -286,7 +291,7 @@ impl Table {
         let nested = shape.scale.is_multiple_of(older.scale) && shape.width >= older.width;
         ensure(nested && shape.is_valid(), "bad table shape")?;
         let (keys, has_counters) = (input.u64()?, input.flag()?);
-        ensure(keys <= shape.capacity(), "bad item count")?;
+        ensure(keys <= 2 * MAX_SLOTS, "bad item count")?;
         let (stash, repeats) = (Counts::decode(input, &shape)?, Counts::decode(input, &shape)?);
         let mut slots_of = |width| {
             let data = input.buffer(Slots::bytes_for(shape.slots(), width))?;
