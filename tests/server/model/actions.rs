@@ -1,0 +1,167 @@
+//! Commands that change one filter, and what each means for its model.
+
+use ironbloom::filter::codec::chunks;
+use ironbloom::filter::{BloomSpec, CuckooSpec, Entry, Expansion, Filter, Spec, unlimited};
+use rand::RngExt;
+use redis::Value;
+
+use super::{Items, Model, Run, is_error};
+use crate::harness::{Family, Talk, command, item};
+
+fn words(numbers: &[u64], separator: &str) -> String {
+    numbers.iter().copied().map(item).collect::<Vec<_>>().join(separator)
+}
+
+fn record(items: &mut Items, numbers: impl IntoIterator<Item = u64>) {
+    numbers.into_iter().for_each(|number| *items.entry(number).or_default() += 1);
+}
+
+impl Run {
+    /// From a small range now and then, so that items repeat.
+    fn numbers(&mut self, most: usize) -> Vec<u64> {
+        let (count, range) = (self.random.random_range(1..=most), self.pick(&[5, 100, 100_000]));
+        (0..count).map(|_| self.random.random_range(0..range)).collect()
+    }
+
+    pub fn reserve(&mut self, family: Family, key: &str) {
+        let (capacity, expansion, seed) =
+            (self.pick(&[16, 50, 400]), self.pick(&[0, 1, 2, 3]), self.pick(&[1, 1, 2]));
+        let (error, bucket_size, iterations) = (
+            self.pick(&[0.4, 0.01, 0.01, 1e-7]),
+            self.pick(&[1, 2, 4, 7]),
+            self.pick(&[1, 20, 500]),
+        );
+        if self.random.random_ratio(1, 4) {
+            let spec = match family {
+                Family::Bloom => {
+                    Spec::ImportedBloom(BloomSpec { capacity, error, expansion, seed })
+                }
+                Family::Cuckoo => Spec::ImportedCuckoo(CuckooSpec {
+                    capacity,
+                    bucket_size,
+                    expansion: Expansion::Factor(expansion.min(1)),
+                    ..CuckooSpec::REDISBLOOM
+                }),
+            };
+            let entry = Entry::new(Filter::new(spec, &mut unlimited).unwrap());
+            for chunk in chunks::all(&entry) {
+                self.con.send(
+                    command(&format!("{family}.LOADCHUNK {key} {}", chunk.cursor))
+                        .arg(&*chunk.bytes),
+                );
+            }
+            return;
+        }
+        let extra = self.pick(&[
+            "",
+            "",
+            "EX 100000",
+            if family == Family::Bloom { "WINDOW 100000" } else { "" },
+        ]);
+        let sizes = match family {
+            Family::Bloom => format!("{error} {capacity}"),
+            Family::Cuckoo => format!(
+                "{capacity} ERROR {error} BUCKETSIZE {bucket_size} MAXITERATIONS {iterations}"
+            ),
+        };
+        self.con.run(&format!(
+            "{family}.RESERVE {key} {sizes} EXPANSION {expansion} SEED {seed} {extra}"
+        ));
+    }
+
+    pub fn add(&mut self, family: Family, key: &str) {
+        let name = match family {
+            Family::Bloom => self.pick(&["ADD", "MADD", "INSERT", "BULKADD"]),
+            Family::Cuckoo => self.pick(&["ADD", "ADDNX", "INSERT", "INSERTNX", "BULKADD"]),
+        };
+        let numbers = self.numbers(if name.starts_with("ADD") { 1 } else { 200 });
+        let args = match name {
+            "INSERT" | "INSERTNX" => format!("CAPACITY 30 ITEMS {}", words(&numbers, " ")),
+            "BULKADD" => format!("LINES '{}'", words(&numbers, "\n")),
+            _ => words(&numbers, " "),
+        };
+        let answers = match self.con.value(&format!("{family}.{name} {key} {args}")) {
+            Value::Array(answers) => answers,
+            Value::Int(_) if name == "BULKADD" => vec![Value::Int(1); numbers.len()],
+            answer => vec![answer],
+        };
+        // A cuckoo filter's 0 may be a false positive, which lasts only as long as its cause.
+        let least = i64::from(family == Family::Cuckoo);
+        let is_taken = |answer: &Value| matches!(*answer, Value::Int(answer) if answer >= least);
+        for (number, _) in numbers.into_iter().zip(answers).filter(|(_, answer)| is_taken(answer)) {
+            let Model { live, next } = self.keys.entry(key.into()).or_default();
+            record(live, [number]);
+            next.iter_mut().for_each(|(_, next)| record(next, [number]));
+        }
+    }
+
+    pub fn delete(&mut self, key: &str) {
+        let share = self.pick(&[0.002, 0.1, 0.9]);
+        let Some(Model { live, .. }) = self.keys.get_mut(key) else { return };
+        let mut doomed = Vec::new();
+        live.retain(|&number, copies| {
+            let gone = (0..*copies).filter(|_| self.random.random_bool(share)).count();
+            doomed.extend(std::iter::repeat_n(number, gone));
+            *copies -= gone as u64;
+            *copies > 0
+        });
+        match doomed[..] {
+            [] => self.con.check(&format!("CF.COMPACT {key}"), "OK"),
+            [number] => self.con.check(&format!("CF.DEL {key} {}", item(number)), "1"),
+            _ => assert_eq!(
+                self.con.ask::<Vec<u8>>(&format!("CF.MDEL {key} {}", words(&doomed, " "))),
+                vec![1; doomed.len()]
+            ),
+        }
+    }
+
+    pub fn merge(&mut self, key: &str) {
+        let source = self.pick_key(Family::Bloom);
+        if self.con.run(&format!("BF.MERGE {key} {source}")) == "OK" {
+            let items = self.keys[&source].live.clone();
+            self.keys.entry(key.into()).or_default().live.extend(items);
+        }
+    }
+
+    pub fn rebuild(&mut self, family: Family, key: &str) {
+        let rebuild = format!("{family}.REBUILD {key}");
+        let (sizes, action, numbers) = (
+            self.pick(&["", "CAPACITY 20", "ERROR 0.001"]),
+            self.random.random_range(0..6),
+            self.numbers(150),
+        );
+        let Some(Model { live, next: next @ Some(_) }) = self.keys.get_mut(key) else {
+            let token = self.con.run(&format!("{rebuild} BEGIN {sizes}"));
+            if !token.starts_with('-') {
+                self.keys.entry(key.into()).or_default().next = Some((token, Items::new()));
+            }
+            return;
+        };
+        let (token, items) = next.as_mut().unwrap();
+        match action {
+            0 => self.con.check(&format!("{rebuild} ABORT"), "OK"),
+            1 => self.con.check(&format!("{rebuild} DISTRUST"), "OK"),
+            2 | 3 => {
+                self.con.check(&format!("{rebuild} COMMIT {token}"), "OK");
+                *live = std::mem::take(items);
+            }
+            _ if !is_error(
+                &self.con.value(&format!("{rebuild} ADD {token} {}", words(&numbers, " "))),
+            ) =>
+            {
+                record(items, numbers)
+            }
+            _ => {}
+        }
+    }
+
+    pub fn forget(&mut self, family: Family, key: &str) {
+        if self.random.random_ratio(3, 4) {
+            self.con.run(&format!("UNLINK {key}"));
+            self.keys.remove(key);
+        } else if self.con.run(&format!("{family}.CLEAR {key}")) == "OK" {
+            self.keys.insert(key.into(), Model::default());
+            self.con.check(&format!("{family}.CARD {key}"), "0");
+        }
+    }
+}

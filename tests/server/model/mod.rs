@@ -1,0 +1,159 @@
+//! Random mixes of every command on a real primary and replica, checked against exact sets.
+//!
+//! `IRONBLOOM_SOAK_SECONDS` keeps it running on further seeds for that long.
+
+mod actions;
+mod transfers;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use redis::{Connection, Value};
+
+use crate::harness::{Family, Server, Talk, announce, item, version};
+
+const BRIEF_SEEDS: u64 = 6;
+const STEPS: u32 = 400;
+
+/// Item numbers, each with the copies that were acknowledged.
+type Items = BTreeMap<u64, u64>;
+
+/// What a key must hold.
+#[derive(Clone, Default)]
+struct Model {
+    live: Items,
+    /// The token and contents of a rebuild.
+    next: Option<(String, Items)>,
+}
+
+struct Run {
+    random: StdRng,
+    con: Connection,
+    keys: BTreeMap<String, Model>,
+}
+
+fn is_error(reply: &Value) -> bool {
+    matches!(reply, Value::ServerError(_))
+}
+
+impl Run {
+    fn pick_key(&mut self, family: Family) -> String {
+        format!("{family}{}", self.random.random_range(0..3))
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.random_range(0..choices.len())]
+    }
+
+    fn step(&mut self) {
+        let family = self.pick(&Family::ALL);
+        let key = self.pick_key(family);
+        match self.random.random_range(0..100) {
+            0..38 => self.add(family, &key),
+            38..56 if family == Family::Cuckoo => self.delete(&key),
+            38..44 => self.merge(&key),
+            44..64 => self.reserve(family, &key),
+            64..76 => self.rebuild(family, &key),
+            76..80 => self.forget(family, &key),
+            80..90 => self.transfer(family, &key),
+            90..92 => self.change_size_limit(),
+            92 => self.reload(),
+            _ => {
+                for command in ["INFO", "STATS", "DEBUG", "CARD"] {
+                    let reply = self.con.run(&format!("{family}.{command} {key}"));
+                    assert!(!reply.starts_with('-') || !self.keys.contains_key(&key), "{reply}");
+                }
+            }
+        }
+        // A command can create its key and then refuse, and a rebuild ends when it refuses.
+        match self.con.run(&format!("{family}.STATS {key}")) {
+            stats if stats == "-ERR not found" => {
+                assert!(!self.keys.contains_key(&key), "{key} is gone")
+            }
+            stats => {
+                _ = self
+                    .keys
+                    .entry(key.clone())
+                    .or_default()
+                    .next
+                    .take_if(|_| !stats.contains("running"))
+            }
+        }
+        if let Some(model) = self.keys.get(&key) {
+            assert_holds(&mut self.con, &mut self.random, &key, &model.live);
+        }
+    }
+
+    /// A low limit makes the primary refuse adds part-way, where the replica would not.
+    fn change_size_limit(&mut self) {
+        let name = if version().at_least(8, 0) && !version().is_valkey() {
+            "bf-max-size"
+        } else {
+            "bf.bf-max-size"
+        };
+        let limit = self.pick(&["3kb", "1gb", "1gb"]);
+        if version().at_least(7, 0) {
+            self.con.check(&format!("CONFIG SET {name} {limit}"), "OK");
+        }
+    }
+}
+
+fn assert_holds(con: &mut Connection, random: &mut StdRng, key: &str, items: &Items) {
+    let family = &key[..2];
+    let names: Vec<_> = items.keys().copied().map(item).collect();
+    let Some((name, copies)) =
+        names.iter().zip(items.values()).nth(random.random_range(0..=items.len()))
+    else {
+        return;
+    };
+    let all = names.join(" ");
+    let answers = match random.random_range(0..3) {
+        0 => con.run(&format!("{family}.MEXISTS {key} {all}")),
+        1 => con.run(&format!("{family}.GUARD {key} {all}")),
+        _ => con.run(&format!("{family}.BULKEXISTS {key} LINES '{}'", names.join("\n"))),
+    };
+    assert_eq!(answers.matches('1').count(), names.len(), "{key} lost an item: {answers}");
+    con.check(&format!("{family}.EXISTS {key} {name}"), "1");
+    if family == "CF" {
+        assert!(con.ask::<u64>(&format!("CF.COUNT {key} {name}")) >= *copies, "{key} lost a copy");
+    }
+}
+
+#[test]
+fn random_commands_lose_nothing_and_leave_the_replica_identical() {
+    let primary = Server::builder().args("--appendonly yes --appendfsync no").start();
+    let contrary = "bf-expansion-factor 0 bf-initial-size 7 cf-bucket-size 1 cf-max-expansions 1 bf-max-size 1kb bf-portable yes";
+    let replica = primary.replica_with(Server::builder().module_args(contrary));
+    let mut on_replica = replica.connect();
+    let soak =
+        std::env::var("IRONBLOOM_SOAK_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
+    let end = Instant::now() + Duration::from_secs(soak);
+
+    let mut seed = 0;
+    while seed < BRIEF_SEEDS || Instant::now() < end {
+        let mut run = Run {
+            random: StdRng::seed_from_u64(seed),
+            con: primary.connect(),
+            keys: BTreeMap::new(),
+        };
+        let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            run.con.check("FLUSHALL", "OK");
+            for _ in 0..STEPS / 50 {
+                (0..50).for_each(|_| run.step());
+                primary.sync(&replica);
+                assert_eq!(run.con.digest(), on_replica.digest(), "the replica differs");
+                run.keys.iter().for_each(|(key, model)| {
+                    assert_holds(&mut on_replica, &mut run.random, key, &model.live)
+                });
+            }
+            // Also keeps the log from growing through a long run.
+            run.replay_aof(true);
+        }));
+        assert!(checked.is_ok(), "seed {seed} failed");
+        seed += 1;
+    }
+    if soak > 0 {
+        announce(&format!("{seed} seeds of {STEPS} steps passed"));
+    }
+}
