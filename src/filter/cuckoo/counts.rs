@@ -49,15 +49,14 @@ impl Counts {
         }
     }
 
-    /// Takes one copy away, and returns how many there were.
-    pub fn decrement(&mut self, key: Key) -> u64 {
-        let Some(count) = self.map.get_mut(&key) else { return 0 };
+    /// Takes one copy away, if there is one.
+    pub fn decrement(&mut self, key: Key) -> bool {
+        let Some(count) = self.map.get_mut(&key) else { return false };
         *count -= 1;
-        let left = *count;
-        if left == 0 {
+        if *count == 0 {
             self.map.remove(&key);
         }
-        left + 1
+        true
     }
 
     pub fn remove(&mut self, key: Key) -> u64 {

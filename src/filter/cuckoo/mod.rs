@@ -204,7 +204,7 @@ impl Cuckoo {
     /// Whether the older tables could hold everything with a quarter to spare.
     fn is_oversized(&self) -> bool {
         let older = &self.tables[..self.tables.len() - 1];
-        let keys = || self.tables.iter().map(|table| table.keys).sum::<u64>();
+        let keys = || self.tables.iter().map(|table| table.keys()).sum::<u64>();
         let room = || older.iter().map(|table| table.shape.capacity()).sum::<u64>();
         !older.is_empty() && keys() * 4 <= room() * 3
     }
@@ -213,7 +213,7 @@ impl Cuckoo {
     fn shrink(&mut self, mut budget: u32) {
         while budget > 0 && self.is_oversized() {
             let (newest, older) = self.tables.split_last_mut().expect("never empty");
-            while budget > 0 && newest.keys > 0 {
+            while budget > 0 && newest.keys() > 0 {
                 if let Some((address, copies)) = newest.take(self.cursor) {
                     let target =
                         older.iter_mut().find(|table| table.is_open()).expect("a quarter is spare");
@@ -229,7 +229,7 @@ impl Cuckoo {
                     budget = budget.saturating_sub(u32::from(self.spec.bucket_size).div_ceil(4));
                 }
             }
-            if let Some(empty) = self.tables.pop_if(|table| table.keys == 0) {
+            if let Some(empty) = self.tables.pop_if(|table| table.keys() == 0) {
                 let bytes = empty.bytes();
                 discard(empty, bytes);
                 self.tables.shrink_to_fit();
@@ -268,7 +268,7 @@ impl Cuckoo {
     }
 
     pub fn estimated_error(&self) -> f64 {
-        any_of(self.tables.iter().map(|table| table.shape.error(table.keys)))
+        any_of(self.tables.iter().map(|table| table.shape.error(table.keys())))
     }
 
     pub fn summary(&self) -> Summary {

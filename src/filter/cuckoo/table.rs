@@ -23,9 +23,8 @@ const REPEATS_PER_REQUEST: u64 = 1024;
 
 pub struct Table {
     pub shape: Shape,
-    /// Distinct addresses stored.
-    pub keys: u64,
     slots: Slots,
+    occupied: u64,
     /// Addresses for which no slot could be freed, with their copies. Nearly always empty.
     stash: Counts,
     /// Extra copies of the address in each slot.
@@ -38,7 +37,7 @@ impl Table {
     pub fn new(shape: Shape) -> Result<Self> {
         Ok(Self {
             shape,
-            keys: 0,
+            occupied: 0,
             slots: Slots::zeroed(shape.slots(), shape.width, shape.bucket_size)?,
             stash: Counts::new(&shape),
             counters: None,
@@ -46,15 +45,21 @@ impl Table {
         })
     }
 
+    /// Distinct addresses stored.
+    #[inline(always)]
+    pub fn keys(&self) -> u64 {
+        self.occupied + self.stash.len()
+    }
+
     #[inline(always)]
     pub fn is_open(&self) -> bool {
-        self.keys < self.shape.capacity()
+        self.keys() < self.shape.capacity()
     }
 
     /// Whether a table that nothing may follow takes `address`. Its map of repeats counts
     /// against its capacity, so that any delete from a just-filled table makes room.
     pub fn admits_when_fixed(&self, address: &Address) -> bool {
-        self.keys + self.repeats.len() < self.shape.capacity() || self.count(address) > 1
+        self.keys() + self.repeats.len() < self.shape.capacity() || self.count(address) > 1
     }
 
     /// Finds the addresses of `items` and starts loading their buckets. Other positions get a
@@ -134,6 +139,10 @@ impl Table {
 
     /// Takes over `copies` of an address from a table that is being emptied.
     pub fn adopt(&mut self, address: &Address, mut copies: u64, max_iterations: u16) {
+        // Only damaged data narrows to this, and it would never match an item.
+        if address.fingerprint == EMPTY {
+            return;
+        }
         if !self.holds(address) {
             self.insert(address, max_iterations);
             copies -= 1;
@@ -159,12 +168,14 @@ impl Table {
     /// Stores an address that the table does not hold. This cannot fail, and uses no randomness.
     #[inline(always)]
     pub fn insert(&mut self, address: &Address, max_iterations: u16) {
-        self.keys += 1;
         let [first, second] = address.buckets;
         let second_is_emptier = self.slots.count(second, EMPTY) > self.slots.count(first, EMPTY);
         let bucket = std::hint::select_unpredictable(second_is_emptier, second, first);
         match self.slots.find(bucket, EMPTY) {
-            Some(slot) => _ = self.slots.replace(slot, address.fingerprint),
+            Some(slot) => {
+                self.slots.replace(slot, address.fingerprint);
+                self.occupied += 1;
+            }
             None => self.displace(address, max_iterations),
         }
     }
@@ -196,6 +207,7 @@ impl Table {
                 if let Some(free) = self.slots.find(alternate, EMPTY) {
                     let resident = self.exchange(slot, homeless);
                     self.exchange(free, resident);
+                    self.occupied += 1;
                     return;
                 }
             }
@@ -203,6 +215,11 @@ impl Table {
             bucket = moves[0].1;
         }
         self.stash.add(self.shape.address(bucket, homeless.0).key(), 1 + homeless.1);
+    }
+
+    fn vacate(&mut self, slot: u64) -> (u64, u64) {
+        self.occupied = self.occupied.saturating_sub(1);
+        self.exchange(slot, (EMPTY, 0))
     }
 
     /// Removes one copy of `address`, if there is one.
@@ -215,12 +232,11 @@ impl Table {
             && let Some(fewer) = counters.get(slot).checked_sub(1)
         {
             counters.replace(slot, fewer);
-        } else if self.repeats.decrement(address.key()) == 0 {
-            let was_last = match slot {
-                Some(slot) => self.slots.replace(slot, EMPTY) != EMPTY,
-                None => self.stash.decrement(address.key()) == 1,
-            };
-            self.keys = self.keys.saturating_sub(was_last.into());
+        } else if !self.repeats.decrement(address.key()) {
+            match slot {
+                Some(slot) => _ = self.vacate(slot),
+                None => _ = self.stash.decrement(address.key()),
+            }
         }
         true
     }
@@ -230,17 +246,16 @@ impl Table {
         let ((bucket, fingerprint), copies) = self.stash.pop().or_else(|| {
             let mut slots = self.slots.first_of(bucket)..self.slots.first_of(bucket + 1);
             let slot = slots.find(|&slot| self.slots.get(slot) != EMPTY)?;
-            let (fingerprint, extra) = self.exchange(slot, (EMPTY, 0));
+            let (fingerprint, extra) = self.vacate(slot);
             Some(((bucket, fingerprint), 1 + extra))
         })?;
-        self.keys = self.keys.saturating_sub(1);
         let address = self.shape.address(bucket, fingerprint);
         Some((address, copies.saturating_add(self.repeats.remove(address.key()))))
     }
 
     pub fn recount(&mut self) {
         let empty = (0..self.shape.buckets()).map(|bucket| self.slots.count(bucket, EMPTY));
-        self.keys = self.shape.slots() - empty.map(u64::from).sum::<u64>() + self.stash.len();
+        self.occupied = self.shape.slots() - empty.map(u64::from).sum::<u64>();
     }
 
     pub fn bytes(&self) -> u64 {
@@ -274,13 +289,16 @@ impl Table {
         LayerSummary {
             bytes: self.bytes(),
             capacity: self.shape.capacity(),
-            items: self.keys,
+            items: self.keys(),
             bits_per_item: self.shape.width.into(),
         }
     }
 
     pub fn encode(&self, out: &mut Writer) {
-        out.u64(self.shape.scale).u8(self.shape.width).u64(self.keys).flag(self.counters.is_some());
+        out.u64(self.shape.scale)
+            .u8(self.shape.width)
+            .u64(self.occupied)
+            .flag(self.counters.is_some());
         self.stash.encode(out);
         self.repeats.encode(out);
     }
@@ -290,8 +308,8 @@ impl Table {
         let shape = Shape { scale: input.u64()?, width: input.u8()?, ..*older };
         let nested = shape.scale.is_multiple_of(older.scale) && shape.width >= older.width;
         ensure(nested && shape.is_valid(), "bad table shape")?;
-        let (keys, has_counters) = (input.u64()?, input.flag()?);
-        ensure(keys <= 2 * MAX_SLOTS, "bad item count")?;
+        let (occupied, has_counters) = (input.u64()?, input.flag()?);
+        ensure(occupied <= MAX_SLOTS, "bad item count")?;
         let (stash, repeats) = (Counts::decode(input, &shape)?, Counts::decode(input, &shape)?);
         let mut slots_of = |width| {
             let data = input.buffer(Slots::bytes_for(shape.slots(), width))?;
@@ -299,6 +317,6 @@ impl Table {
         };
         let slots = slots_of(shape.width)?;
         let counters = has_counters.then(|| slots_of(COUNTER_WIDTH)).transpose()?;
-        Ok(Self { shape, keys, slots, stash, counters, repeats })
+        Ok(Self { shape, slots, occupied, stash, counters, repeats })
     }
 }

@@ -57,9 +57,32 @@ fn deleting_added_items_never_loses_another_across_growth_and_shrinking() {
             widened |= filter.tables.iter().any(|table| table.shape.width > 3);
         }
         assert!(
-            held.is_empty() && filter.tables.len() == 1 && filter.tables[0].keys == 0,
+            held.is_empty() && filter.tables.len() == 1 && filter.tables[0].keys() == 0,
             "seed {seed}"
         );
     }
     assert!(most_tables > 5 && widened, "the runs never grew enough to test nesting");
+}
+
+#[test]
+fn counts_follow_the_slots_even_when_those_are_damaged() {
+    let spec = CuckooSpec { capacity: 24, max_iterations: 3, ..CuckooSpec::DEFAULT };
+    // One fingerprint in every slot, and one that narrows to nothing.
+    for damage in [[0x73, 0x73], [0x01, 0x00]] {
+        let mut filter = Cuckoo::new(spec, &mut unlimited).unwrap();
+        let add = |filter: &mut Cuckoo, numbers: std::ops::Range<u8>| {
+            numbers.for_each(|number| _ = filter.add(&[&[number]], 0, &mut unlimited));
+        };
+        add(&mut filter, 0..30);
+        filter.buffers_mut().last().unwrap().as_chunks_mut().0[..40].fill(damage);
+        filter.recount_grown_tables();
+        add(&mut filter, 30..200);
+        for number in (0..200).rev() {
+            assert!(filter.delete(&[&[number]]) == 1 || number < 30);
+            let keys = |filter: &Cuckoo| filter.tables.iter().map(Table::keys).collect::<Vec<_>>();
+            let counted = keys(&filter);
+            filter.tables.iter_mut().for_each(Table::recount);
+            assert_eq!(keys(&filter), counted);
+        }
+    }
 }
