@@ -11,7 +11,7 @@ NEED := scripts/install-missing.sh cc libclang
 SERVER_TESTS := cargo test --test server
 LOCAL := IRONBLOOM_TEST_BACKEND=local
 VALGRIND := valgrind --quiet --error-exitcode=99 --exit-on-first-error=yes \
-	--soname-synonyms=somalloc=NONE
+	--suppressions=$(CURDIR)/scripts/valgrind.supp
 
 .PHONY: build run test test-matrix test-clients test-large test-valgrind soak bench lint image dist
 

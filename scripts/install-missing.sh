@@ -71,6 +71,12 @@ case $manager in
     *) echo "Please install these and try again:$packages" >&2 && exit 1 ;;
 esac
 
+# Debian starts the new server as a service, which would take the port of `make run`.
+case $manager:$packages in
+    apt-get:*redis-server*)
+        install="$install && { systemctl disable --now redis-server 2>/dev/null || true; }" ;;
+esac
+
 echo "Installing with $manager:$packages"
 if [ "$(id -u)" = 0 ] || [ "$manager" = brew ]; then
     sh -c "$install"

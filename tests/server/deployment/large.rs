@@ -1,5 +1,6 @@
 //! Filters above 512 MB, the largest Redis string, move without a second copy in memory.
 
+use std::collections::HashMap;
 use std::fs;
 
 use redis::Connection;
@@ -39,7 +40,8 @@ fn moves_within_its_own_size(family: Family, capacity: u64) {
     let mut con = primary.connect();
     con.check(&family.reserve(KEY, capacity), "OK");
     con.add_all(family, KEY, 0..ITEMS);
-    let size: f64 = con.ask(&format!("MEMORY USAGE {KEY}"));
+    // MEMORY USAGE would flatter the ratio, since it counts the allocator's untouched padding.
+    let size = con.ask::<HashMap<String, f64>>(&format!("{family}.INFO {KEY}"))["Size"];
     assert!(size > f64::from(512 << 20), "the filter has only {size} bytes");
 
     let verify = |step: &str, server: &Server| {

@@ -9,7 +9,8 @@ use tempfile::TempDir;
 use super::backend::{LOG_FILE, Process};
 use super::{Builder, Port, Talk, command, timeout, wait_until};
 
-const CRASH_MARKS: [&str; 2] = ["BUG REPORT START", "panicked at"];
+/// What the server, Rust and valgrind print, in a fork or during shutdown too.
+const CRASH_MARKS: [&str; 3] = ["BUG REPORT START", "panicked at", "Exit program on first error"];
 /// Logged when a command from an AOF or a primary fails.
 const CRITICAL_MARK: &str = "CRITICAL";
 
