@@ -14,6 +14,7 @@ pub mod group;
 mod hash;
 mod layout;
 pub mod redisbloom;
+mod scaling;
 mod spec;
 mod storage;
 mod summary;

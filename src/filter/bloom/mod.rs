@@ -5,6 +5,8 @@ mod layer;
 mod merge;
 mod sizing;
 
+use std::ops::Range;
+
 use fearless_simd::{Simd, dispatch};
 use smallvec::{SmallVec, smallvec};
 
@@ -14,6 +16,7 @@ use super::codec::{Reader, Writer};
 use super::error::ensure;
 use super::group::{Added, Mask, PerItem, find_in, first};
 use super::hash::Hash;
+use super::scaling::Scalable;
 use super::summary::any_of;
 use super::{Allowance, BloomSpec, Buffer, Error, Request, Result, Summary};
 use super::{MAX_EXPANSION, cpu, is_error_rate};
@@ -76,42 +79,15 @@ impl Bloom {
 
     /// The `candidates` that the filter holds.
     pub(super) fn find(&self, hashes: &[Hash], candidates: Mask) -> Mask {
-        dispatch!(cpu::level(), simd => sieve(simd, &self.layers, hashes, candidates))
+        dispatch!(cpu::level(), simd => self.sieve(0..self.layers.len(), (simd, hashes), candidates))
     }
 
     pub(super) fn insert(&mut self, hashes: &[Hash], allowance: Allowance) -> Added {
-        dispatch!(cpu::level(), simd => self.insert_with(simd, hashes, allowance))
-    }
-
-    #[inline(always)]
-    fn insert_with<S: Simd>(&mut self, simd: S, hashes: &[Hash], allowance: Allowance) -> Added {
-        let mut added = Added::default();
-        let mut pending = first(hashes.len());
-        let mut searched = 0;
-        loop {
-            // Full layers no longer change, so the whole group is looked up in them at once.
-            let full = self.layers.len() - usize::from(!self.newest().is_full());
-            pending &= !sieve(simd, &self.layers[searched..full], hashes, pending);
-            searched = full;
-            if pending == 0 {
-                return added;
-            }
-            if full == self.layers.len() {
-                if let Err(cause) = self.grow(allowance) {
-                    added.refuse_from(pending.trailing_zeros() as usize, hashes.len(), cause);
-                    return added;
-                }
-                added.growths += 1;
-            }
-            added.accept(self.layers[full].fill(simd, hashes, &mut pending));
-            if pending == 0 {
-                return added;
-            }
-        }
+        dispatch!(cpu::level(), simd => self.add_group((simd, hashes), hashes.len(), allowance))
     }
 
     #[cold]
-    fn grow(&mut self, allowance: Allowance) -> Result<()> {
+    fn append_layer(&mut self, allowance: Allowance) -> Result<()> {
         if !self.scaling {
             return Err(Error::Full);
         }
@@ -198,12 +174,33 @@ impl Bloom {
     }
 }
 
-#[inline(always)]
-fn sieve<S: Simd>(simd: S, layers: &[Layer], hashes: &[Hash], candidates: Mask) -> Mask {
-    find_in(
-        layers,
-        candidates,
-        #[inline(always)]
-        |layer, candidates| layer.sieve(simd, hashes, candidates),
-    )
+impl<S: Simd> Scalable<(S, &[Hash])> for Bloom {
+    #[inline(always)]
+    fn layer_count(&self) -> usize {
+        self.layers.len()
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.newest().is_full()
+    }
+
+    #[inline(always)]
+    fn sieve(&self, layers: Range<usize>, (simd, hashes): (S, &[Hash]), candidates: Mask) -> Mask {
+        find_in(
+            &self.layers[layers],
+            candidates,
+            #[inline(always)]
+            |layer, candidates| layer.sieve(simd, hashes, candidates),
+        )
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, (simd, hashes): (S, &[Hash]), pending: &mut Mask) -> Mask {
+        self.layers.last_mut().expect("never empty").fill(simd, hashes, pending)
+    }
+
+    fn grow(&mut self, allowance: Allowance) -> Result<()> {
+        self.append_layer(allowance)
+    }
 }

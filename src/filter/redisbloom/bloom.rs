@@ -1,5 +1,7 @@
 //! RedisBloom's scalable Bloom filter: plain bit arrays probed by double hashing.
 
+use std::ops::Range;
+
 use bitvec::prelude::*;
 use murmur2::{murmur2, murmur64a};
 
@@ -7,6 +9,7 @@ use super::MAX_LAYERS;
 use super::chunks::DumpProgress;
 use crate::filter::error::ensure;
 use crate::filter::group::{Added, Mask, PerItem, find_in, first, positions, select};
+use crate::filter::scaling::Scalable;
 use crate::filter::summary::any_of;
 use crate::filter::{
     Allowance, BloomSpec, Buffer, Error, LayerSummary, Request, Result, Summary, is_error_rate,
@@ -124,6 +127,26 @@ impl Layer {
         new
     }
 
+    fn fill(&mut self, hashes: &[Hash], pending: &mut Mask) -> Mask {
+        /// How many items ahead of the one being added have their bits requested.
+        const AHEAD: usize = 8;
+        let mut ahead =
+            positions(if hashes.len() > 1 && self.data.outgrows_cache() { *pending } else { 0 });
+        ahead.by_ref().take(AHEAD).for_each(|item| self.prefetch(hashes[item]));
+        let mut new = 0;
+        for item in positions(*pending) {
+            if self.is_full() {
+                break;
+            }
+            if let Some(later) = ahead.next() {
+                self.prefetch(hashes[later]);
+            }
+            new |= Mask::from(self.insert(hashes[item])) << item;
+            *pending &= !(1 << item);
+        }
+        new
+    }
+
     fn is_full(&self) -> bool {
         self.count >= self.shape.capacity
     }
@@ -189,14 +212,6 @@ impl Bloom {
         Ok(())
     }
 
-    fn grow(&mut self, allowance: Allowance) -> Result<()> {
-        if self.flags & NON_SCALING != 0 {
-            return Err(Error::Full);
-        }
-        let Shape { capacity, error, .. } = self.layers[self.layers.len() - 1].shape;
-        self.append(capacity.saturating_mul(self.expansion.into()), error / 2.0, allowance)
-    }
-
     fn hash_each(&self, items: &[&[u8]], hashes: &mut PerItem<Hash>) {
         for item in items {
             hashes.push(if self.flags & HASH_64 != 0 {
@@ -212,49 +227,13 @@ impl Bloom {
     pub fn contains(&self, items: &[&[u8]]) -> Mask {
         let mut hashes = PerItem::new();
         self.hash_each(items, &mut hashes);
-        find_in(&self.layers, first(items.len()), |layer, candidates| {
-            layer.sieve(&hashes, candidates)
-        })
+        self.sieve(0..self.layers.len(), &hashes, first(items.len()))
     }
 
     pub fn add(&mut self, items: &[&[u8]], allowance: Allowance) -> Added {
-        /// How many items ahead of the one being added have their bits requested.
-        const AHEAD: usize = 8;
         let mut hashes = PerItem::new();
         self.hash_each(items, &mut hashes);
-        let mut added = Added::default();
-        let mut pending = first(items.len());
-        let mut searched = 0;
-        while pending != 0 {
-            let newest = self.layers.len() - 1;
-            let full = newest + usize::from(self.layers[newest].is_full());
-            pending &= !find_in(&self.layers[searched..full], pending, |layer, candidates| {
-                layer.sieve(&hashes, candidates)
-            });
-            searched = full;
-            if pending != 0 && full > newest {
-                if let Err(cause) = self.grow(allowance) {
-                    added.refuse_from(pending.trailing_zeros() as usize, items.len(), cause);
-                    break;
-                }
-                added.growths += 1;
-            }
-            let Some(layer) = self.layers.get_mut(full) else { break };
-            let mut ahead =
-                positions(if items.len() > 1 && layer.data.outgrows_cache() { pending } else { 0 });
-            ahead.by_ref().take(AHEAD).for_each(|item| layer.prefetch(hashes[item]));
-            for item in positions(pending) {
-                if layer.is_full() {
-                    break;
-                }
-                if let Some(later) = ahead.next() {
-                    layer.prefetch(hashes[later]);
-                }
-                added.accept(Mask::from(layer.insert(hashes[item])) << item);
-                pending &= !(1 << item);
-            }
-        }
-        added
+        self.add_group(&hashes, items.len(), allowance)
     }
 
     pub fn count(&self) -> u64 {
@@ -289,5 +268,33 @@ impl Bloom {
             expansion: if scaling { self.expansion.into() } else { 0 },
             ..Summary::of(self.layers.iter().map(Layer::summary))
         }
+    }
+}
+
+impl Scalable<&[Hash]> for Bloom {
+    fn layer_count(&self) -> usize {
+        self.layers.len()
+    }
+
+    fn is_full(&self) -> bool {
+        self.layers.last().is_some_and(Layer::is_full)
+    }
+
+    fn sieve(&self, layers: Range<usize>, hashes: &[Hash], candidates: Mask) -> Mask {
+        find_in(&self.layers[layers], candidates, |layer, candidates| {
+            layer.sieve(hashes, candidates)
+        })
+    }
+
+    fn fill(&mut self, hashes: &[Hash], pending: &mut Mask) -> Mask {
+        self.layers.last_mut().expect("never empty").fill(hashes, pending)
+    }
+
+    fn grow(&mut self, allowance: Allowance) -> Result<()> {
+        if self.flags & NON_SCALING != 0 {
+            return Err(Error::Full);
+        }
+        let Shape { capacity, error, .. } = self.layers[self.layers.len() - 1].shape;
+        self.append(capacity.saturating_mul(self.expansion.into()), error / 2.0, allowance)
     }
 }

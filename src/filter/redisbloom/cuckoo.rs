@@ -301,7 +301,7 @@ impl Cuckoo {
             self.deletes = self.deletes.saturating_add(1);
             self.dump.restart();
             if self.layers.len() > 1 && self.deletes as f64 > self.items as f64 * 0.1 {
-                let work = self.heap_bytes().saturating_mul(self.layers.len() as u64);
+                let work = self.slots().saturating_mul(self.layers.len() as u64);
                 if compaction == Compaction::AsRedisBloom || work <= QUICK_COMPACTION {
                     self.compact_while(|emptied| emptied);
                 } else {
@@ -354,9 +354,12 @@ impl Cuckoo {
         self.items
     }
 
+    fn slots(&self) -> u64 {
+        self.buffers().map(Buffer::size).sum()
+    }
+
     pub fn heap_bytes(&self) -> u64 {
-        (size_of::<Self>() + size_of_val(&*self.layers)) as u64
-            + self.buffers().map(Buffer::size).sum::<u64>()
+        (size_of::<Self>() + size_of_val(&*self.layers)) as u64 + self.slots()
     }
 
     pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
@@ -369,7 +372,7 @@ impl Cuckoo {
 
     /// Layers keep no counts of their own, so all are taken to be equally loaded.
     fn load(&self) -> f64 {
-        (self.items as f64 / self.buffers().map(Buffer::size).sum::<u64>() as f64).min(1.0)
+        (self.items as f64 / self.slots() as f64).min(1.0)
     }
 
     pub fn estimated_error(&self) -> f64 {

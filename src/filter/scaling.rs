@@ -1,0 +1,47 @@
+//! How a group is added to a scalable Bloom filter, whatever its layers look like.
+
+use std::ops::Range;
+
+use super::group::{Added, Mask, first};
+use super::{Allowance, Result};
+
+/// A list of layers of which only the newest takes items. `G` is a hashed group.
+pub(super) trait Scalable<G: Copy> {
+    fn layer_count(&self) -> usize;
+
+    fn is_full(&self) -> bool;
+
+    /// The `candidates` that any of these `layers` holds.
+    fn sieve(&self, layers: Range<usize>, group: G, candidates: Mask) -> Mask;
+
+    /// Adds `pending` items to the newest layer in order until it is full, takes them out of
+    /// `pending`, and returns those that were new.
+    fn fill(&mut self, group: G, pending: &mut Mask) -> Mask;
+
+    fn grow(&mut self, allowance: Allowance) -> Result<()>;
+
+    /// Has the same effect as adding the `len` items one by one.
+    #[inline(always)]
+    fn add_group(&mut self, group: G, len: usize, allowance: Allowance) -> Added {
+        let mut added = Added::default();
+        let (mut pending, mut searched) = (first(len), 0);
+        while pending != 0 {
+            // Full layers no longer change, so the whole group is looked up in them at once.
+            let full = self.layer_count() - usize::from(!self.is_full());
+            pending &= !self.sieve(searched..full, group, pending);
+            searched = full;
+            if pending == 0 {
+                break;
+            }
+            if self.is_full() {
+                if let Err(cause) = self.grow(allowance) {
+                    added.refuse_from(pending.trailing_zeros() as usize, len, cause);
+                    break;
+                }
+                added.growths += 1;
+            }
+            added.accept(self.fill(group, &mut pending));
+        }
+        added
+    }
+}
