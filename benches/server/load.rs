@@ -44,6 +44,8 @@ impl Load {
 
 pub struct Side {
     pub control: Connection,
+    /// How many replies to the last load were 1.
+    pub ones: usize,
     stream: TcpStream,
     _server: Server,
 }
@@ -52,7 +54,7 @@ impl Side {
     fn new(server: Server) -> Self {
         let stream = TcpStream::connect(("127.0.0.1", server.port())).expect("the server listens");
         stream.set_nodelay(true).expect("the socket is open");
-        Self { control: server.connect(), stream, _server: server }
+        Self { control: server.connect(), ones: 0, stream, _server: server }
     }
 
     fn cpu_nanos(&mut self) -> f64 {
@@ -73,6 +75,7 @@ impl Side {
 
     /// Sends `load` and returns its cost. An error reply ends the benchmark.
     pub fn run(&mut self, load: Load) -> f64 {
+        self.ones = 0;
         self.time(|side| {
             let (mut replies, mut buffer) = (Vec::new(), vec![0; 64 << 10]);
             for mut pipeline in load.0 {
@@ -84,6 +87,9 @@ impl Side {
                     assert!(len > 0, "the server closed the connection");
                     replies.extend(&buffer[..len]);
                 }
+                side.ones += memchr::memchr_iter(b':', &replies)
+                    .filter(|&at| replies[at + 1] == b'1')
+                    .count();
                 if let Some(at) = memchr::memmem::find(&replies, b"\n-") {
                     panic!("{}", replies[at + 1..replies.len().min(at + 120)].escape_ascii());
                 }

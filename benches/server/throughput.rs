@@ -115,6 +115,9 @@ pub fn run(contest: &mut Contest, scene: &Scene, report: &mut Report) {
     scene.prepare(contest);
     fill(contest, scene, report);
     look_up(contest, scene, report);
+    if contest.has_redisbloom {
+        count_false_positives(contest, scene, report);
+    }
     save_and_load(contest, scene.total_items(), report);
     if scene.family == Family::Cuckoo {
         delete(contest, scene, report);
@@ -161,6 +164,15 @@ fn look_up(contest: &mut Contest, scene: &Scene, report: &mut Report) {
     }
 }
 
+fn count_false_positives(contest: &mut Contest, scene: &Scene, report: &mut Report) {
+    let strangers = scene.total_items()..scene.total_items() + 2_000_000;
+    let per_million = contest.both(|side| {
+        side.run(plain("MEXISTS", 100).load(scene, strangers.clone(), ""));
+        side.ones as f64 / 2.0
+    });
+    report.row("false positives a million", per_million, None);
+}
+
 /// Reports the cost for each of `units`, which are items or keys.
 pub fn save_and_load(contest: &mut Contest, units: u64, report: &mut Report) {
     for (label, command) in [("save", "SAVE"), ("load", "DEBUG RELOAD NOSAVE")] {
@@ -168,8 +180,8 @@ pub fn save_and_load(contest: &mut Contest, units: u64, report: &mut Report) {
             |side: &mut Side| side.time(|side| side.control.check(command, "OK")) / units as f64;
         report.row(label, medians(3, |_| contest.both(run)), None);
     }
-    let bits = contest.both(|side| side.control.info::<f64>("used_memory_dataset") / units as f64);
-    report.row("memory, bytes", bits, None);
+    let bytes = contest.both(|side| side.control.info::<f64>("used_memory_dataset"));
+    report.row("memory, bits", bytes.map(|bytes| bytes * 8.0 / units as f64), None);
 }
 
 /// Stays under the tenth of the items at which RedisBloom compacts; the pauses cover that.
