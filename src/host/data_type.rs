@@ -20,6 +20,8 @@ use crate::metrics;
 const LAZY_FREE_BYTES: u64 = 1 << 20;
 /// jemalloc gives larger allocations pages of their own, so moving them gains nothing.
 const DEFRAG_BYTES: usize = 16 << 10;
+/// The server pairs each value with its type, and leaves that pair out of `MEMORY USAGE`.
+const VALUE_WRAPPER_BYTES: usize = 2 * size_of::<usize>();
 
 #[derive(Clone, Copy)]
 pub(super) struct Kind {
@@ -161,13 +163,14 @@ unsafe extern "C" fn aof_rewrite(
 }
 
 unsafe extern "C" fn mem_usage(value: *const c_void) -> usize {
-    // SAFETY: the value is live, and each buffer is a whole allocation of the server's.
+    // SAFETY: the value is live, and it and each buffer are whole allocations of the server's.
     unsafe {
         let Some(entry) = entry_of(value) else { return 0 };
-        let allocated =
-            |bytes: &[u8]| api!(RedisModule_MallocSize)(bytes.as_ptr().cast_mut().cast());
-        let rounding = entry.buffers().map(|buffer| allocated(buffer).saturating_sub(buffer.len()));
-        entry.bytes() as usize + rounding.sum::<usize>()
+        let buffers = entry.buffers().map(|buffer| (buffer.as_ptr().cast(), buffer.len()));
+        let rounding = buffers
+            .chain([(value, size_of::<Entry>())])
+            .map(|(start, len)| api!(RedisModule_MallocSize)(start.cast_mut()).saturating_sub(len));
+        VALUE_WRAPPER_BYTES + entry.bytes() as usize + rounding.sum::<usize>()
     }
 }
 
