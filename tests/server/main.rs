@@ -1,5 +1,24 @@
 //! Tests against real servers, which `harness` starts as containers or as local processes.
 
+mod bloom;
+mod bulk;
+mod cache_guard;
+mod chunks;
+mod citizen;
+mod clients;
+mod cuckoo;
 mod deployment;
+mod expiry;
+mod guard;
 mod harness;
+mod health;
+mod import;
+mod memory;
+mod merge;
 mod model;
+mod parsing;
+mod persistence;
+mod replication;
+mod settings;
+mod support;
+mod wire;

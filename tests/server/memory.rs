@@ -1,0 +1,181 @@
+//! What filters cost, that it all comes back, and the `maxmemory` rule.
+
+use std::ops::Range;
+
+use crate::harness::{Family, Server, Talk, skip, version, wait_until};
+use crate::support::{Client, each_family, specimens};
+
+/// A server that keeps no statistics of its own on the heap.
+fn quiet_server() -> Server {
+    let tracking = if version().at_least(7, 0) { "--latency-tracking no" } else { "" };
+    Server::builder().args("--slowlog-log-slower-than -1").args(tracking).start()
+}
+
+/// Leaves out the buffers of clients by closing all others.
+fn used_memory(server: &Server) -> i64 {
+    let mut con = server.connect();
+    con.ask::<u64>("CLIENT KILL TYPE normal");
+    con.info("used_memory")
+}
+
+/// Gives each of the numbered keys the generated items with these numbers.
+fn fill_keys(server: &Server, family: Family, keys: Range<u64>, items: Range<u64>) {
+    let mut pipeline = redis::pipe();
+    for key in keys {
+        pipeline.add_command(family.add(&format!("key:{key}"), items.clone()));
+    }
+    pipeline.exec(&mut server.connect()).unwrap();
+}
+
+/// The bytes that each of the numbered keys of `create` takes, and what `MEMORY USAGE` says.
+fn cost_per_key(server: &Server, keys: u64, create: impl FnOnce()) -> (i64, i64) {
+    let start = used_memory(server);
+    create();
+    let taken = (used_memory(server) - start) / keys as i64;
+    // The name counts too, and most names are as long as the last.
+    let reported = server.connect().ask(&format!("MEMORY USAGE key:{}", keys - 1));
+    server.connect().check("FLUSHALL SYNC", "OK");
+    (taken, reported)
+}
+
+#[test]
+fn small_keys_are_cheap_and_memory_usage_is_within_a_tenth_of_the_truth() {
+    const MANY: u64 = 15_000;
+    let server = quiet_server();
+    // The server leaves its hash table out of `MEMORY USAGE` for keys of every type.
+    let populate = || server.connect().check(&format!("DEBUG POPULATE {MANY}"), "OK");
+    let (taken, reported) = cost_per_key(&server, MANY, populate);
+    let servers_share = taken - reported;
+
+    for (family, small_key_limit) in [(Family::Bloom, 320), (Family::Cuckoo, 1100)] {
+        for (keys, items) in [(MANY, 5), (200, 1000), (5, 50_000)] {
+            let (taken, reported) =
+                cost_per_key(&server, keys, || fill_keys(&server, family, 0..keys, 0..items));
+            let figure = format!("{family} key of {items}: {taken} bytes, reported {reported}");
+            println!("{figure}, and {servers_share} are the server's");
+            assert!(items > 5 || taken <= small_key_limit, "{figure}");
+            assert!((reported + servers_share - taken).abs() * 10 <= taken, "{figure}");
+        }
+    }
+}
+
+#[test]
+fn all_memory_comes_back_after_flushall() {
+    let server = quiet_server();
+    let churn = |flush| {
+        let specimens = specimens::Specimens::create(&server);
+        server.connect().check("DEBUG RELOAD", "OK");
+        specimens.finish(&server);
+        for family in Family::ALL {
+            fill_keys(&server, family, family as u64 * 200..family as u64 * 200 + 200, 0..5);
+        }
+        let mut con = server.connect();
+        con.check(flush, "OK");
+        wait_until("the filters are freed", || con.info::<u64>("bf_bytes") == 0);
+        wait_until("no filter is counted", || con.info::<u64>("bf_filters") == 0);
+    };
+    // The server allocates some things for good on first use.
+    churn("FLUSHALL ASYNC");
+    let start = used_memory(&server);
+    for _ in 0..5 {
+        churn("FLUSHALL ASYNC");
+        churn("FLUSHALL SYNC");
+    }
+    wait_until("used_memory is back at its start", || used_memory(&server) <= start + 4096);
+}
+
+#[test]
+fn a_large_filter_is_freed_in_the_background() {
+    each_family(|client| {
+        let freed: u64 = client.info("lazyfreed_objects");
+        client.reserve("k", 10_000_000, "");
+        client.check("UNLINK k", "1");
+        wait_until("it is freed", || client.info::<u64>("lazyfreed_objects") > freed);
+    });
+}
+
+#[test]
+fn maxmemory_refuses_what_cannot_fit_but_a_full_cache_still_grows() {
+    let server = quiet_server();
+    for family in Family::ALL {
+        let client = &mut Client::new(&server, family);
+        client.script(
+            "FLUSHALL SYNC
+             CONFIG RESETSTAT
+             CONFIG SET maxmemory 20mb
+             CONFIG SET maxmemory-policy noeviction
+             SETRANGE ballast 12000000 x
+             XF.RESERVE k $RATE 8000000 => -left under maxmemory 20971520
+             CONFIG SET maxmemory-policy volatile-lru
+             EXPIRE ballast 5000
+             XF.RESERVE k $RATE 1000000000 => -bytes, and maxmemory is 20971520
+             DBSIZE => 1",
+        );
+        assert_eq!(client.info::<u64>("evicted_keys"), 0);
+
+        client.reserve("k", 1000, "EXPANSION 5000");
+        client.fill("k", 0..2000);
+        client.assert_finds("k", 0..2000);
+        assert_eq!(client.stat::<u64>("k", "layers"), 2);
+        wait_until("the cache makes room", || client.run("EXISTS ballast") == "0");
+    }
+}
+
+#[test]
+fn a_server_out_of_memory_refuses_adds_but_reads_and_frees() {
+    let server = Server::start();
+    for family in Family::ALL {
+        let client = &mut Client::new(&server, family);
+        client.fill("k", 0..5000);
+        client.script(
+            "XF.REBUILD k BEGIN
+             BF.INSERT window WINDOW 600 CAPACITY 10000 ITEMS a
+             CONFIG SET maxmemory 1
+             XF.ADD k a => -OOM
+             XF.EXISTS k item:0 => 1
+             XF.REBUILD k ABORT => OK
+             XF.REBUILD k BEGIN => -maxmemory
+             XF.CLEAR k => OK
+             BF.CLEAR window => OK
+             CONFIG SET maxmemory 0
+             DEL k => 1",
+        );
+    }
+}
+
+#[test]
+fn active_defrag_under_load_loses_nothing() {
+    const KEYS: u64 = 6000;
+    let server = Server::builder()
+        .args("--hz 100 --active-defrag-ignore-bytes 1 --active-defrag-threshold-lower 1")
+        .args("--active-defrag-cycle-min 50 --active-defrag-cycle-max 75")
+        .start();
+    let mut con = server.connect();
+    let keys_of = |family: Family| family as u64 * KEYS..(family as u64 + 1) * KEYS;
+    let mut holes = redis::cmd("DEL");
+    for family in Family::ALL {
+        fill_keys(&server, family, keys_of(family), 0..5);
+        for key in keys_of(family).filter(|key| key % 4 != 0) {
+            holes.arg(format!("key:{key}"));
+        }
+    }
+    con.send(&holes);
+    if con.run("CONFIG SET activedefrag yes") != "OK" {
+        return skip("the server cannot defragment");
+    }
+
+    let mut added = 0;
+    wait_until("many allocations have moved", || {
+        for family in Family::ALL {
+            con.add_all(family, &format!("key:{}", keys_of(family).start), added..added + 200);
+        }
+        added += 200;
+        con.info::<u64>("active_defrag_hits") > KEYS / 2
+    });
+    for family in Family::ALL {
+        con.assert_holds(family, &format!("key:{}", keys_of(family).start), 0..added);
+        for key in keys_of(family).step_by(4) {
+            con.assert_holds(family, &format!("key:{key}"), 0..5);
+        }
+    }
+}
