@@ -29,7 +29,7 @@ pub fn exercise(mut entry: Entry) {
         entry.compact();
         assert_eq!(entry.filter().contains(&items, NOW) & held, held, "a delete lost another item");
     }
-    if let Ok(union) = entry.filter().union(&[entry.filter()], &mut within_limit) {
+    if let Ok((union, _)) = entry.filter().union(&[entry.filter()], &mut within_limit) {
         assert_reloads(&Entry::new(union));
     }
     entry.filter().summary(NOW);

@@ -57,13 +57,7 @@ pub fn compact(call: &mut Call) -> Result {
 /// `BF.CLEAR` and `CF.CLEAR`.
 pub fn clear(call: &mut Call) -> Result {
     let mut limits = Limits::new(call.server);
-    let mut key = call.keys.write(call.key, call.family)?;
-    let entry = existing(key.entry())?;
-    // No limit stops a clear that only frees. An empty window allocates nothing until its next add.
-    let is_window = entry.filter().clock_lead().is_some();
-    let cleared = entry.clear(&mut |request| {
-        if is_window || request.wanted == 0 { Ok(()) } else { limits.grant(request) }
-    });
-    drop(key);
+    let cleared = existing(call.keys.write(call.key, call.family)?.entry())?
+        .clear(&mut |request| limits.grant(request));
     acknowledge(call, cleared.map_err(Error::Create)?)
 }

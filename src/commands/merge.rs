@@ -1,7 +1,7 @@
 //! `BF.MERGE`.
 
 use super::{Error, Limits, Result, acknowledge, existing, usable};
-use crate::filter::{Entry, Filter, codec};
+use crate::filter::{Entry, Filter};
 use crate::host::{Call, ReadKey};
 
 /// The union is built aside, so that a refusal changes nothing.
@@ -33,7 +33,7 @@ fn unite(call: &Call) -> Result<Option<Filter>> {
     let base = destination.map_or_else(|| sources.remove(0), Entry::filter);
 
     let mut limits = Limits::new(call.server);
-    let union =
+    let (union, gained) =
         base.union(&sources, &mut |request| limits.grant(request)).map_err(Error::Filter)?;
-    Ok((destination.is_none() || !codec::same_body(base, &union)).then_some(union))
+    Ok((destination.is_none() || gained).then_some(union))
 }

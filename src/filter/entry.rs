@@ -167,12 +167,10 @@ impl Entry {
 
     /// Empties the filter and ends any guard and rebuild. Tells whether anything changed.
     pub fn clear(&mut self, allowance: Allowance) -> Result<bool> {
-        // The old filter is about to go, so a full server need not find room for both.
-        let freed = self.live.heap_bytes();
-        let emptied = self.live.emptied(&mut |mut request| {
-            let reused = request.wanted.min(freed);
-            request.wanted -= reused;
-            allowance(request.beside(reused))
+        // No limit stops a clear that only frees, and an empty window allocates nothing.
+        let (freed, is_window) = (self.live.heap_bytes(), matches!(self.live, Filter::Window(_)));
+        let emptied = self.live.emptied(&mut |request| {
+            if is_window || request.wanted <= freed { Ok(()) } else { allowance(request) }
         })?;
         let differs = self.live.count(0) > 0 || emptied.heap_bytes() != freed;
         if differs {
@@ -262,5 +260,5 @@ impl Entry {
     }
 }
 
-// With its two blocks and the server's own share, a small key then takes under 320 bytes.
+// With its list of hashes and the server's own share, a small key then takes under 320 bytes.
 const _: () = assert!(size_of::<Entry>() <= 96);

@@ -3,7 +3,7 @@
 use super::group::PerItem;
 
 /// XXH3's 128 bits: 64 would put a floor under very small error rates.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Hash {
     /// Chooses a block or bucket.
     pub place: u64,
@@ -16,6 +16,15 @@ impl Hash {
     pub fn of(item: &[u8], seed: u64) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_128_with_seed(item, seed);
         Self { place: hash as u64, mark: (hash >> 64) as u64 }
+    }
+
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        let [place, mark] = bytemuck::cast(bytes);
+        Self { place, mark }
+    }
+
+    pub fn to_bytes(self) -> [u8; 16] {
+        bytemuck::cast([self.place, self.mark])
     }
 
     /// Appends the hash of each item. Filling in place saves copying the whole array.

@@ -120,13 +120,15 @@ impl Filter {
         }
     }
 
-    /// A filter with the settings of this one and the items of this one and all `others`.
-    pub fn union(&self, others: &[&Self], allowance: Allowance) -> Result<Self> {
+    /// A filter with the settings of this one and the items of this one and all `others`, and
+    /// whether it has any bit that this one lacks.
+    pub fn union(&self, others: &[&Self], allowance: Allowance) -> Result<(Self, bool)> {
         fn native(filter: &Filter) -> Result<&Bloom> {
             if let Filter::Bloom(filter) = filter { Ok(filter) } else { Err(Error::MergeLayout) }
         }
         let others = others.iter().map(|other| native(other)).collect::<Result<Vec<_>>>()?;
-        Ok(Self::Bloom(native(self)?.union(&others, allowance)?))
+        let (union, gained) = native(self)?.union(&others, allowance)?;
+        Ok((Self::Bloom(union), gained))
     }
 
     /// Which commands apply.

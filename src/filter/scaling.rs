@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::group::{Added, Mask, first};
+use super::group::{Added, Mask};
 use super::{Allowance, Result};
 
 /// A list of layers of which only the newest takes items. `G` is a hashed group.
@@ -20,11 +20,17 @@ pub(super) trait Scalable<G: Copy> {
 
     fn grow(&mut self, allowance: Allowance) -> Result<()>;
 
-    /// Has the same effect as adding the `len` items one by one.
+    /// Has the same effect as adding the `pending` items of a group of `len` one by one.
     #[inline(always)]
-    fn add_group(&mut self, group: G, len: usize, allowance: Allowance) -> Added {
-        let mut added = Added::default();
-        let (mut pending, mut searched) = (first(len), 0);
+    fn add_group(
+        &mut self,
+        group: G,
+        len: usize,
+        mut pending: Mask,
+        added: &mut Added,
+        allowance: Allowance,
+    ) {
+        let mut searched = 0;
         while pending != 0 {
             // Full layers no longer change, so the whole group is looked up in them at once.
             let full = self.layer_count() - usize::from(!self.is_full());
@@ -42,6 +48,5 @@ pub(super) trait Scalable<G: Copy> {
             }
             added.accept(self.fill(group, &mut pending));
         }
-        added
     }
 }

@@ -3,6 +3,7 @@
 use fearless_simd::Simd;
 
 use super::block::{BLOCK_BYTES, Block, LaneFlags, MAX_BITS};
+use super::list::{self, LIST_BYTES, LIST_ITEMS};
 use super::sizing::{Geometry, Plan};
 use crate::filter::codec::{Reader, Writer};
 use crate::filter::error::ensure;
@@ -23,23 +24,43 @@ pub struct Layer {
     pub share: f32,
     bits: u8,
     rounds: u8,
+    /// While `data` is a [list] of hashes, the blocks that it will become; otherwise 0.
+    listed_blocks: u8,
 }
 
 impl Layer {
-    pub fn new(capacity: u64, plan: Plan, filter_error: f64) -> Result<Self> {
+    pub fn new(capacity: u64, plan: Plan, filter_error: f64, as_list: bool) -> Result<Self> {
+        let (bytes, listed_blocks) = storage_for(plan.geometry, as_list);
         Ok(Self {
-            data: Buffer::zeroed(plan.geometry.bytes())?,
+            data: Buffer::zeroed(bytes)?,
             capacity,
             room: plan.room,
             count: 0,
             share: share_of(plan.error, filter_error),
             bits: plan.geometry.bits,
             rounds: plan.geometry.rounds,
+            listed_blocks,
         })
     }
 
+    /// A layer like this one, but with these blocks.
+    pub fn with_blocks(&self, data: Buffer) -> Self {
+        Self { data, listed_blocks: 0, ..*self }
+    }
+
     pub fn geometry(&self) -> Geometry {
-        Geometry { blocks: self.blocks().len() as u64, bits: self.bits, rounds: self.rounds }
+        let blocks =
+            if self.is_list() { self.listed_blocks.into() } else { self.blocks().len() as u64 };
+        Geometry { blocks, bits: self.bits, rounds: self.rounds }
+    }
+
+    #[inline(always)]
+    pub fn is_list(&self) -> bool {
+        self.listed_blocks != 0
+    }
+
+    pub fn max_count(&self) -> u64 {
+        if self.is_list() { LIST_ITEMS } else { MAX_LAYER_ITEMS }
     }
 
     #[inline(always)]
@@ -139,32 +160,44 @@ impl Layer {
 
     /// The count comes last, so that a dump can tell adds from any other change.
     pub fn encode(&self, out: &mut Writer) {
-        out.u64(self.geometry().blocks).u8(self.bits).u8(self.rounds).f32(self.share);
+        out.u64(self.geometry().blocks)
+            .u8(self.bits)
+            .u8(self.rounds)
+            .flag(self.is_list())
+            .f32(self.share);
         out.u64(self.capacity).u64(self.room).u64(self.count);
     }
 
     pub fn decode(input: &mut Reader) -> Result<Self> {
         let geometry = Geometry { blocks: input.u64()?, bits: input.u8()?, rounds: input.u8()? };
         let Geometry { blocks, bits, rounds } = geometry;
+        let is_list = input.flag()?;
         let (share, capacity, room, count) =
             (input.f32()?, input.u64()?, input.u64()?, input.u64()?);
         ensure(blocks > 0 && rounds > 0 && (1..=MAX_BITS).contains(&bits), "bad layer geometry")?;
         ensure((0.0..=1.0).contains(&share), "bad share of the error rate")?;
         let sizes = 1..=MAX_LAYER_ITEMS;
-        ensure(
-            sizes.contains(&capacity) && sizes.contains(&room) && count <= MAX_LAYER_ITEMS,
-            "bad item count",
-        )?;
-        Ok(Self {
-            data: input.buffer(geometry.bytes())?,
+        ensure(sizes.contains(&capacity) && sizes.contains(&room), "bad capacity")?;
+        ensure(!is_list || list::suits(geometry, room), "bad list")?;
+        let (bytes, listed_blocks) = storage_for(geometry, is_list);
+        let layer = Self {
+            data: input.buffer(bytes)?,
             capacity,
             room,
             count,
             share,
             bits,
             rounds,
-        })
+            listed_blocks,
+        };
+        ensure(count <= layer.max_count(), "bad item count")?;
+        Ok(layer)
     }
+}
+
+/// The bytes of a layer's data, and its `listed_blocks`.
+fn storage_for(geometry: Geometry, as_list: bool) -> (u64, u8) {
+    if as_list { (LIST_BYTES, geometry.blocks as u8) } else { (geometry.bytes(), 0) }
 }
 
 /// `part` as a share of `whole`, rounded up.

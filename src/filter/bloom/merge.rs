@@ -1,34 +1,32 @@
 //! The union of Bloom filters that put every item on the same bits.
 
+use smallvec::smallvec;
+
 use super::Bloom;
-use super::layer::{MAX_LAYER_ITEMS, share_of};
-use crate::filter::codec;
-use crate::filter::{Allowance, Error, Request, Result};
+use super::layer::{Layer, MAX_LAYER_ITEMS, share_of};
+use crate::filter::{Allowance, Buffer, Error, Request, Result};
 
 /// The most of its error rate that a union may use and still have some left to grow with.
 const MAX_SCALING_SHARE: f64 = 0.9;
 
 impl Bloom {
-    /// A filter with the settings of `self` and the items of `self` and all `others`.
-    pub fn union(&self, others: &[&Self], allowance: Allowance) -> Result<Self> {
+    /// A filter with the settings of `self` and the items of `self` and all `others`, and whether
+    /// it has any bit that `self` lacks.
+    pub fn union(&self, others: &[&Self], allowance: Allowance) -> Result<(Self, bool)> {
         let all = || others.iter().copied().chain([self]);
         all().try_for_each(|other| self.check_mergeable(other))?;
 
-        allowance(Request::new(0, self.heap_bytes()))?;
-        let mut union = codec::blank_copy(|out| self.encode(out), Self::decode)?;
-        let layer = &mut union.layers[0];
-        for source in all() {
-            for (into, from) in layer.data.iter_mut().zip(source.layers[0].data.iter()) {
-                *into |= from;
-            }
-        }
-        if *layer.data == *self.layers[0].data {
-            return Ok(union);
+        let bytes = self.layers[0].geometry().bytes();
+        allowance(Request::new(0, bytes))?;
+        let mut layer = self.layers[0].with_blocks(Buffer::zeroed(bytes)?);
+        let own_ones = layer.absorb(&self.layers[0])?;
+        let ones = others.iter().try_fold(own_ones, |_, other| layer.absorb(&other.layers[0]))?;
+        let with_layer = |layer| Self { layers: smallvec![layer], ..*self };
+        if ones == own_ones {
+            return Ok((with_layer(layer), false));
         }
 
         // Shared items must count once, so the count is estimated from the bits.
-        let words = layer.data.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-        let ones = words.map(|word| u64::from(word.count_ones())).sum();
         let geometry = layer.geometry();
         let estimate = geometry.offered_for_ones(ones).round() as u64;
         let largest = all().map(Self::count).max().unwrap_or(0);
@@ -42,7 +40,7 @@ impl Bloom {
             return Err(Error::MergeOverfull { items: layer.count, capacity: layer.capacity });
         }
         layer.share = layer.share.max(share);
-        Ok(union)
+        Ok((with_layer(layer), true))
     }
 
     fn check_mergeable(&self, other: &Self) -> Result<()> {
@@ -58,5 +56,21 @@ impl Bloom {
             Some((_, what)) => Err(Error::MergeMismatch(what)),
             None => Ok(()),
         }
+    }
+}
+
+impl Layer {
+    /// Sets every bit of `other`, and returns how many bits are set now.
+    fn absorb(&mut self, other: &Self) -> Result<u64> {
+        if other.is_list() {
+            return self.absorb(&other.spread()?);
+        }
+        let words = self.data.as_chunks_mut().0.iter_mut().zip(other.data.as_chunks().0);
+        let ones = words.map(|(into, from)| {
+            let word = u64::from_le_bytes(*into) | u64::from_le_bytes(*from);
+            *into = word.to_le_bytes();
+            u64::from(word.count_ones())
+        });
+        Ok(ones.sum())
     }
 }

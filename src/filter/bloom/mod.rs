@@ -2,6 +2,7 @@
 
 mod block;
 mod layer;
+mod list;
 mod merge;
 mod sizing;
 
@@ -11,7 +12,7 @@ use fearless_simd::{Simd, dispatch};
 use smallvec::{SmallVec, smallvec};
 
 use self::layer::{Layer, MAX_LAYER_ITEMS};
-use self::sizing::Plan;
+use self::sizing::{Plan, Target};
 use super::codec::{Reader, Writer};
 use super::error::ensure;
 use super::group::{Added, Mask, PerItem, find_in, first};
@@ -40,19 +41,15 @@ impl Bloom {
         let BloomSpec { capacity, error, expansion, seed } = spec;
         let plan = Self::first_plan(spec);
         allowance(Request::new(0, plan.geometry.bytes()))?;
-        let layers = smallvec![Layer::new(capacity, plan, error)?];
+        let layers =
+            smallvec![Layer::new(capacity, plan, error, list::suits(plan.geometry, plan.room))?];
         Ok(Self { layers, seed, error, expansion, scaling: expansion != 0 })
     }
 
-    /// The first layer takes 70% of the error rate and leaves the rest for growth. A tiny one
-    /// may take more, where a third block would make it half as large again.
-    fn first_plan(spec: BloomSpec) -> Plan {
-        let plan = |share| sizing::plan(spec.capacity, spec.error * share);
-        if spec.expansion == 0 {
-            return plan(1.0);
-        }
-        let tiny = (spec.capacity <= 128).then(|| plan(0.92));
-        tiny.filter(|plan| plan.geometry.blocks <= 2).unwrap_or_else(|| plan(0.7))
+    /// The first layer takes 70% of the error rate and leaves the rest for growth.
+    fn first_plan(BloomSpec { capacity, error, expansion, .. }: BloomSpec) -> Plan {
+        let (mean, most) = if expansion == 0 { (1.0, 1.0) } else { (0.7, 0.9) };
+        sizing::plan(Target { capacity, rate: error * mean, ceiling: error * most })
     }
 
     /// The bytes that a new filter would take.
@@ -79,11 +76,32 @@ impl Bloom {
 
     /// The `candidates` that the filter holds.
     pub(super) fn find(&self, hashes: &[Hash], candidates: Mask) -> Mask {
+        if self.newest().is_list() {
+            return self.newest().find_listed(hashes, candidates);
+        }
         dispatch!(cpu::level(), simd => self.sieve(0..self.layers.len(), (simd, hashes), candidates))
     }
 
     pub(super) fn insert(&mut self, hashes: &[Hash], allowance: Allowance) -> Added {
-        dispatch!(cpu::level(), simd => self.add_group((simd, hashes), hashes.len(), allowance))
+        let (mut added, mut pending) = (Added::default(), first(hashes.len()));
+        if let [layer] = &mut *self.layers
+            && layer.is_list()
+        {
+            added.accept(layer.list(hashes, &mut pending));
+            if pending == 0 {
+                return added;
+            }
+            match layer.spread() {
+                Ok(spread) => (*layer, added.changed) = (spread, true),
+                Err(cause) => added.refuse_from(
+                    std::mem::take(&mut pending).trailing_zeros() as usize,
+                    hashes.len(),
+                    cause,
+                ),
+            }
+        }
+        dispatch!(cpu::level(), simd => self.add_group((simd, hashes), hashes.len(), pending, &mut added, allowance));
+        added
     }
 
     #[cold]
@@ -101,10 +119,11 @@ impl Bloom {
         // Each layer takes a part of the error rate that is still unspent. A low rate costs
         // bits for every item, so large layers get large parts and small layers small ones.
         let parts =
-            76_u32.saturating_sub(3 * capacity.ilog2()).max(12).max(self.layers.len() as u32 / 2);
-        let plan = sizing::plan(capacity, self.error * unspent / f64::from(parts));
+            48_u32.saturating_sub(2 * capacity.ilog2()).max(12).max(self.layers.len() as u32 / 2);
+        let rate = self.error * unspent / f64::from(parts);
+        let plan = sizing::plan(Target { capacity, rate, ceiling: 2.0 * rate });
         allowance(Request::new(self.heap_bytes(), plan.geometry.bytes()))?;
-        let layer = Layer::new(capacity, plan, self.error)?;
+        let layer = Layer::new(capacity, plan, self.error, false)?;
         self.layers.reserve_exact(1);
         self.layers.push(layer);
         Ok(())
@@ -126,7 +145,7 @@ impl Bloom {
 
     pub fn raise_newest_count(&mut self, count: u64) {
         if let Some(layer) = self.layers.last_mut() {
-            layer.count = layer.count.max(count.min(MAX_LAYER_ITEMS));
+            layer.count = layer.count.max(count.min(layer.max_count()));
         }
     }
 
@@ -170,6 +189,7 @@ impl Bloom {
         for _ in 0..count {
             layers.push(Layer::decode(input)?);
         }
+        ensure(count == 1 || !layers.iter().any(Layer::is_list), "a list among layers")?;
         Ok(Self { layers, seed, error, expansion, scaling: expansion != 0 })
     }
 }

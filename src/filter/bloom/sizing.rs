@@ -7,16 +7,23 @@
 //! those that were not already false positives when they came, which is all a filter can see.
 
 use std::cell::Cell;
+use std::f64::consts::LN_2;
 
 use libm::{exp, log, log1p, log2, pow, sqrt};
 
 use super::block::{BLOCK_BYTES, LANE_BITS, LANES, MAX_BITS};
+use crate::filter::hash::mix;
 
 /// One block lowers the error by at most this many halvings. Asking more of it would cost over
 /// 1.05 times the textbook bits, because some blocks draw more items than others.
 const HALVINGS_PER_ROUND: f64 = 7.7;
-/// Room for the spread between filters of one size, and for what the formula leaves out.
+/// Room for what the formula leaves out.
 const SAFETY: f64 = 1.004;
+/// A seed three standard deviations worse than the mean errs as if the layer held this many times
+/// the square root of its items more.
+const BAD_LUCK: f64 = 1.5;
+/// The most bits that a layer takes, over the textbook's for its rate.
+const MAX_OVERHEAD: f64 = 1.059;
 
 /// The shape of a layer: each item sets `bits` bits in each of `rounds` blocks.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,52 +40,66 @@ pub struct Plan {
     /// Counted items that it takes: its capacity, or fewer at rates where that many counted
     /// items would stand for far more offered ones.
     pub room: u64,
-    /// Its error when full, which rounding up to whole blocks can put well under the rate.
+    /// Its error when full, with an unlucky seed. Rounding up to whole blocks can put even that
+    /// well under the rate.
     pub error: f64,
 }
 
-/// The smallest layer that holds `capacity` items at `rate`.
-pub fn plan(capacity: u64, rate: f64) -> Plan {
+/// What a layer is asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Target {
+    pub capacity: u64,
+    /// The error when full, as a mean over seeds.
+    pub rate: f64,
+    /// The error that an unlucky seed must not pass. This is what sizes a small layer. Where it
+    /// is no higher than `rate`, it gets no more memory than [`MAX_OVERHEAD`] allows.
+    pub ceiling: f64,
+}
+
+/// The smallest layer that meets `target`.
+pub fn plan(target: Target) -> Plan {
     // Servers create many filters with few different parameters, and a plan takes microseconds.
     thread_local! {
-        static RECENT: [Cell<Option<(u64, f64, Plan)>>; 16] = const { [const { Cell::new(None) }; 16] };
+        static RECENT: [Cell<Option<(Target, Plan)>>; 16] = const { [const { Cell::new(None) }; 16] };
     }
     RECENT.with(|recent| {
-        let slot = &recent[crate::filter::hash::mix(capacity ^ rate.to_bits()) as usize % 16];
-        match slot.get() {
-            Some((c, r, plan)) if (c, r) == (capacity, rate) => plan,
-            _ => {
-                let plan = compute_plan(capacity, rate.max(f64::MIN_POSITIVE));
-                slot.set(Some((capacity, rate, plan)));
-                plan
-            }
-        }
+        let slot = &recent[mix(target.capacity ^ target.rate.to_bits()) as usize % 16];
+        let known = slot.get().filter(|(known, _)| *known == target);
+        let plan = known.map_or_else(|| compute_plan(target), |(_, plan)| plan);
+        slot.set(Some((target, plan)));
+        plan
     })
 }
 
-fn compute_plan(capacity: u64, rate: f64) -> Plan {
+fn compute_plan(Target { capacity, rate, ceiling }: Target) -> Plan {
+    let [rate, ceiling] = [rate, ceiling].map(|rate| rate.max(f64::MIN_POSITIVE));
     let rounds = (-log2(rate) / HALVINGS_PER_ROUND).ceil().max(1.0);
     let (bits, per_block) = densest_block(pow(rate, 1.0 / rounds));
-    let sized_for = |offered: f64| Geometry {
-        blocks: ((offered * SAFETY + spread(rounds)) * rounds / per_block).ceil() as u64,
-        bits,
-        rounds: rounds as u8,
-    };
+    let blocks_for =
+        |items: f64, per_block: f64| ((items + spread(rounds)) * rounds / per_block).ceil() as u64;
+    let with_blocks = |blocks| Geometry { blocks, bits, rounds: rounds as u8 };
 
     // Taking `capacity` counted items is worth 1% of memory. Past that, the layer is only
     // sure, by five standard deviations, to take `capacity` offered ones.
     let wanted = capacity as f64;
-    let unseen = sized_for(wanted).uncounted_share(wanted * 1.01);
+    let unseen = with_blocks(blocks_for(wanted, per_block)).uncounted_share(wanted * 1.01);
     let for_counted = wanted / (1.0 - unseen);
     let for_offered = wanted * 1.01 + 5.0 * sqrt(wanted * unseen);
     let offered = for_counted.min(for_offered);
-    let geometry = sized_for(offered);
+
+    let unlucky = offered * SAFETY + BAD_LUCK * sqrt(offered / rounds);
+    let mut for_unlucky = blocks_for(unlucky, items_per_block(bits, pow(ceiling, 1.0 / rounds)));
+    if ceiling <= rate {
+        let textbook_blocks = wanted * -log2(rate) / LN_2 / (BLOCK_BYTES * 8) as f64;
+        for_unlucky = for_unlucky.min((textbook_blocks * MAX_OVERHEAD) as u64);
+    }
+    let geometry = with_blocks(blocks_for(offered * SAFETY, per_block).max(for_unlucky));
     let room = if for_counted <= for_offered {
         capacity
     } else {
         capacity.min((offered * (1.0 - geometry.uncounted_share(offered))) as u64)
     };
-    Plan { geometry, room, error: geometry.error(offered * SAFETY).min(rate) }
+    Plan { geometry, room, error: geometry.error(unlucky).min(ceiling) }
 }
 
 /// Items to add to the load of a layer with several rounds. All rounds see the same lucky or
@@ -189,13 +210,17 @@ impl Geometry {
 mod tests {
     use super::*;
 
+    fn plan(capacity: u64, rate: f64) -> Plan {
+        super::plan(Target { capacity, rate, ceiling: rate })
+    }
+
     #[test]
     fn layers_take_at_most_six_percent_over_the_textbook() {
         let capacity = 10_000_000;
         for step in 0..=600 {
             let rate = 0.5 * pow(2e-9, f64::from(step) / 600.0);
             let plan = plan(capacity, rate);
-            let textbook = -log2(rate) / std::f64::consts::LN_2 * capacity as f64;
+            let textbook = -log2(rate) / LN_2 * capacity as f64;
             let ratio = plan.geometry.bytes() as f64 * 8.0 / textbook;
             assert!(ratio <= 1.06, "{ratio} at rate {rate}");
             assert!(plan.geometry.error(plan.geometry.offered(plan.room)) <= rate, "rate {rate}");

@@ -17,7 +17,7 @@ pub(super) use load::Loading;
 
 use self::load::{Loader, Origin};
 use super::error::ensure;
-use super::{Allowance, Entry, Result, unlimited};
+use super::{Allowance, Entry, Result};
 
 /// The version of the stored format that is written, and the newest that is read.
 pub const FORMAT_VERSION: u8 = 1;
@@ -40,16 +40,6 @@ fn decode_header(header: &[u8], allowance: Allowance) -> Result<Entry> {
     Ok(entry)
 }
 
-/// A value of the shape that `encode` writes, with its body zeroed.
-pub(super) fn blank_copy<T>(
-    encode: impl FnOnce(&mut Writer),
-    decode: impl FnOnce(&mut Reader) -> Result<T>,
-) -> Result<T> {
-    let mut header = Writer::default();
-    encode(&mut header);
-    decode(&mut Reader::new(&header.0, &mut unlimited))
-}
-
 /// An independent copy of `entry`.
 pub fn copy(entry: &Entry, allowance: Allowance) -> Result<Entry> {
     let mut copy = decode_header(&encode_header(entry), allowance)?;
@@ -65,12 +55,4 @@ pub fn digest(entry: &Entry) -> u128 {
     hasher.update(&encode_header(entry));
     body::pieces(entry).for_each(|(_, bytes)| hasher.update(&bytes));
     hasher.digest128()
-}
-
-/// Whether two filters of one shape have the same bits or slots.
-pub fn same_body(a: &super::Filter, b: &super::Filter) -> bool {
-    a.buffers()
-        .into_iter()
-        .map(|buffer| &**buffer)
-        .eq(b.buffers().into_iter().map(|buffer| &**buffer))
 }

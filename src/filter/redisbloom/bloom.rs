@@ -233,7 +233,9 @@ impl Bloom {
     pub fn add(&mut self, items: &[&[u8]], allowance: Allowance) -> Added {
         let mut hashes = PerItem::new();
         self.hash_each(items, &mut hashes);
-        self.add_group(&hashes, items.len(), allowance)
+        let mut added = Added::default();
+        self.add_group(&hashes, items.len(), first(items.len()), &mut added, allowance);
+        added
     }
 
     pub fn count(&self) -> u64 {
