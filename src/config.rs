@@ -18,13 +18,15 @@ pub struct Setting {
 #[derive(Clone, Copy)]
 enum Kind {
     Count(u64, u64),
+    /// A count, or `auto` to leave it to the filter.
+    CountOrAuto(u64, u64),
     Rate,
     Bytes,
     /// `yes` or `no`, and what to tell.
     Switch(fn(bool)),
 }
 
-const EXPANSION: Kind = Kind::Count(0, MAX_EXPANSION as u64);
+const MAX_FACTOR: u64 = MAX_EXPANSION as u64;
 
 pub static BF_ERROR_RATE: Setting = Setting::new(
     c"bf-error-rate",
@@ -38,8 +40,12 @@ pub static BF_INITIAL_SIZE: Setting = Setting::new(
     Kind::Count(1, MAX_CAPACITY),
     BloomSpec::DEFAULT.capacity,
 );
-pub static BF_EXPANSION: Setting =
-    Setting::new(c"bf-expansion-factor", None, EXPANSION, BloomSpec::DEFAULT.expansion as u64);
+pub static BF_EXPANSION: Setting = Setting::new(
+    c"bf-expansion-factor",
+    None,
+    Kind::Count(0, MAX_FACTOR),
+    BloomSpec::DEFAULT.expansion as u64,
+);
 pub static CF_INITIAL_SIZE: Setting = Setting::new(
     c"cf-initial-size",
     None,
@@ -58,7 +64,8 @@ pub static CF_MAX_ITERATIONS: Setting = Setting::new(
     Kind::Count(1, 65535),
     CuckooSpec::DEFAULT.max_iterations as u64,
 );
-pub static CF_EXPANSION: Setting = Setting::new(c"cf-expansion-factor", None, EXPANSION, 2);
+pub static CF_EXPANSION: Setting =
+    Setting::new(c"cf-expansion-factor", None, Kind::CountOrAuto(0, MAX_FACTOR), 0);
 pub static CF_MAX_EXPANSIONS: Setting =
     Setting::new(c"cf-max-expansions", Some("CF_MAX_EXPANSIONS"), Kind::Count(1, 65536), 65536);
 pub static MAX_SIZE: Setting = Setting::new(c"bf-max-size", None, Kind::Bytes, 16 << 30);
@@ -102,7 +109,8 @@ impl Setting {
 
     pub fn text(&self) -> String {
         match self.kind {
-            Kind::Count(..) | Kind::Bytes => self.get().to_string(),
+            Kind::CountOrAuto(..) if self.chosen().is_none() => "auto".into(),
+            Kind::Count(..) | Kind::CountOrAuto(..) | Kind::Bytes => self.get().to_string(),
             Kind::Rate => ryu::Buffer::new().format(self.rate()).into(),
             Kind::Switch(_) => if self.get() == 1 { "yes" } else { "no" }.into(),
         }
@@ -112,7 +120,11 @@ impl Setting {
     pub fn set(&self, text: &[u8]) -> Result<(), String> {
         let text = String::from_utf8_lossy(text).to_ascii_lowercase();
         let (value, expected) = match self.kind {
-            Kind::Count(min, max) => (
+            Kind::CountOrAuto(..) if text == "auto" => {
+                self.is_set.store(false, Relaxed);
+                return Ok(());
+            }
+            Kind::Count(min, max) | Kind::CountOrAuto(min, max) => (
                 text.parse().ok().filter(|count| (min..=max).contains(count)),
                 format!("an integer from {min} to {max}"),
             ),

@@ -12,11 +12,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let family = if choice & 1 == 0 { Family::Bloom } else { Family::Cuckoo };
     let form = [Form::Reserve, Form::Insert, Form::Begin][usize::from(choice >> 3) % 3](family);
 
-    let outcome = options::parse(form, &args, || choice & 2 != 0).map(|(options, _)| {
-        if let Ok(filter) = Filter::new(spec(family, options, choice & 4 != 0), &mut within_limit) {
-            exercise(Entry::new(filter));
-        }
-    });
+    let outcome = options::parse(form, &args[args.len() - 1], &args, || choice & 2 != 0).map(
+        |(options, _)| {
+            if let Ok(filter) =
+                Filter::new(spec(family, options, choice & 4 != 0), &mut within_limit)
+            {
+                exercise(Entry::new(filter));
+            }
+        },
+    );
     for error in [outcome.err(), Packed::parse(&args).map(check_items).err()].into_iter().flatten()
     {
         assert!(!error.text(c"command", family).contains(['\r', '\n', '\0']));

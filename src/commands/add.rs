@@ -41,8 +41,9 @@ pub fn madd(call: &mut Call) -> Result {
 
 /// `BF.INSERT`, `CF.INSERT` and `CF.INSERTNX`.
 pub fn insert(call: &mut Call, known: Known) -> Result {
-    let (options, items) =
-        options::parse(Form::Insert(call.family), call.args, || call.server.flags().must_obey)?;
+    let (options, items) = options::parse(Form::Insert(call.family), call.key, call.args, || {
+        call.server.flags().must_obey
+    })?;
     store_and_answer_each(call, &options, Items::Args(items), known)
 }
 

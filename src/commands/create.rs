@@ -9,8 +9,9 @@ use crate::host::{Call, Line, Server, Word};
 /// `BF.RESERVE` and `CF.RESERVE`.
 pub fn reserve(call: &mut Call) -> Result {
     let server = call.server;
-    let (options, _) =
-        options::parse(Form::Reserve(call.family), call.args, || server.flags().must_obey)?;
+    let (options, _) = options::parse(Form::Reserve(call.family), call.key, call.args, || {
+        server.flags().must_obey
+    })?;
     let mut key = call.keys.write(call.key, call.family)?;
     if key.entry().is_some() {
         return Err(Error::Exists);
@@ -36,6 +37,7 @@ impl Creation {
         if options.seed.is_none() && limits.flags().must_obey {
             let spec = match family {
                 Family::Bloom => Spec::ImportedBloom(bloom_spec(options, 0)),
+
                 Family::Cuckoo => {
                     Spec::ImportedCuckoo(cuckoo_spec(options, CuckooSpec::REDISBLOOM, 0))
                 }

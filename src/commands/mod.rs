@@ -14,6 +14,7 @@ mod merge;
 pub mod options;
 pub mod packed;
 mod rebuild;
+mod redisbloom_options;
 pub(crate) mod syntax;
 pub(crate) mod table;
 

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Error, Result, is_word, number};
+use super::{Error, Result, is_word, number, redisbloom_options};
 use crate::filter::{
     Expansion, Family, MAX_CAPACITY, MAX_EXPANSION, MAX_WINDOW_SECONDS, MIN_CUCKOO_ERROR,
     is_error_rate,
@@ -118,101 +118,130 @@ impl Form {
             Self::Begin(_) => &[Capacity, ErrorRate, Seed, Token],
         }
     }
-
-    /// What RedisBloom, which goes by the first letters, takes `word` of an `INSERT` for.
-    fn redisbloom_keyword(self, word: &[u8]) -> Option<Keyword> {
-        let Self::Insert(family) = self else { return None };
-        let letter = |index: usize| word.get(index).map(u8::to_ascii_uppercase);
-        Some(match (letter(0)?, family) {
-            (b'I', _) => Keyword::Items,
-            (b'C', _) => Keyword::Capacity,
-            (b'E', Family::Bloom) if letter(1) == Some(b'R') => Keyword::ErrorRate,
-            (b'E', Family::Bloom) => Keyword::Expansion,
-            (b'N', Family::Bloom) if letter(2) != Some(b'C') => Keyword::NonScaling,
-            (b'N', _) => Keyword::NoCreate,
-            _ => return None,
-        })
-    }
 }
 
-/// Parses the arguments after the key, and returns the options and any items.
+/// Parses the arguments after `key`, and returns the options and any items.
 ///
-/// `must_obey` tells whether a primary has accepted the command already. If that was RedisBloom,
-/// it may hold words that we refuse from clients, and refusing them would lose its items.
-pub fn parse<A: AsRef<[u8]>>(
+/// `must_obey` tells whether the command is replayed, and so may be RedisBloom's. Ours say
+/// `RESERVE` with a seed, and their `INSERT` finds the key in place and needs only the items.
+#[inline]
+pub fn parse<'a, A: AsRef<[u8]>>(
     form: Form,
-    args: &[A],
-    must_obey: impl Fn() -> bool,
-) -> Result<(Options, &[A])> {
-    let mut parser = Parser { form, options: Options::default(), args: args.iter() };
-    if form == Form::Reserve(Family::Bloom) {
-        parser.take(Keyword::ErrorRate)?;
+    key: &A,
+    args: &'a [A],
+    must_obey: impl FnOnce() -> bool,
+) -> Result<(Options, &'a [A])> {
+    let parsed = parse_strictly(form, args);
+    let is_unambiguous = match (form, &parsed) {
+        (Form::Begin(_), _) => true,
+        (Form::Reserve(_), Ok((options, _))) => {
+            options.seed.is_some() && options.expansion.is_some()
+        }
+        (Form::Insert(_), Ok((_, items))) => items.len() + 1 == args.len(),
+        (_, Err(_)) => false,
+    };
+    if is_unambiguous || !must_obey() {
+        return parsed;
     }
-    if let Form::Reserve(_) = form {
-        parser.take(Keyword::Capacity)?;
-    }
+    redisbloom_options::parse(form, key, args).map_or(parsed, Ok)
+}
+
+fn parse_strictly<A: AsRef<[u8]>>(form: Form, args: &[A]) -> Result<(Options, &[A])> {
+    let (mut options, mut words) = (Options::default(), args.iter());
+    options.take_positional(form, &mut words)?;
     // NRedisStack sends the expansion without its keyword.
-    let is_bare_expansion =
-        parser.args.as_slice().first().is_some_and(|arg| number::<i64>(arg).is_some());
-    if form == Form::Reserve(Family::Bloom) && is_bare_expansion && !must_obey() {
-        parser.take(Keyword::Expansion)?;
+    if form == Form::Reserve(Family::Bloom)
+        && words.as_slice().first().and_then(number::<i64>).is_some()
+    {
+        options.take(form, Keyword::Expansion, &mut words)?;
     }
-    while let Some(word) = parser.args.next() {
-        let known = form.keywords().iter().copied().find(|keyword| is_word(word, keyword.name()));
-        let keyword = match known {
-            None if !must_obey() => return Err(Error::unknown_word(form, word.as_ref())),
-            _ => known.or_else(|| form.redisbloom_keyword(word.as_ref())),
-        };
-        match keyword {
+    while let Some(word) = words.next().map(A::as_ref) {
+        match form.keywords().iter().find(|keyword| is_word(&word, keyword.name())) {
             Some(Keyword::Items) => break,
-            Some(keyword) => parser.take(keyword)?,
-            None => {}
+            Some(&keyword) => options.take(form, keyword, &mut words)?,
+            None => return Err(Error::unknown_word(form, word)),
         }
     }
-    let items = parser.args.as_slice();
-    if matches!(form, Form::Insert(_)) && items.is_empty() {
+    if matches!(form, Form::Insert(_)) && words.len() == 0 {
         return Err(Error::Arity);
     }
-    parser.options.check(form, must_obey)?;
-    Ok((parser.options, items))
+    options.check(form)?;
+    Ok((options, words.as_slice()))
 }
 
-struct Parser<'a, A> {
-    form: Form,
-    options: Options,
-    args: std::slice::Iter<'a, A>,
-}
-
-impl<A: AsRef<[u8]>> Parser<'_, A> {
-    fn take(&mut self, keyword: Keyword) -> Result {
-        self.take_value(keyword).map_err(|fault| Error::BadValue(self.form, keyword, fault))
+impl Options {
+    /// Reads the values that `RESERVE` takes without keywords.
+    pub(super) fn take_positional(
+        &mut self,
+        form: Form,
+        words: &mut impl Iterator<Item: AsRef<[u8]>>,
+    ) -> Result {
+        match form {
+            Form::Reserve(Family::Bloom) => self.take(form, Keyword::ErrorRate, words)?,
+            Form::Reserve(Family::Cuckoo) => {}
+            _ => return Ok(()),
+        }
+        self.take(form, Keyword::Capacity, words)
     }
 
-    fn take_value(&mut self, keyword: Keyword) -> std::result::Result<(), Fault> {
-        let (options, family) = (&mut self.options, self.form.family());
-        let mut value = || self.args.next().ok_or(Fault::Missing);
+    /// Sets an option, from the next of `words` if it has a value.
+    pub(super) fn take(
+        &mut self,
+        form: Form,
+        keyword: Keyword,
+        words: &mut impl Iterator<Item: AsRef<[u8]>>,
+    ) -> Result {
+        self.set(form.family(), keyword, words)
+            .map_err(|fault| Error::BadValue(form, keyword, fault))
+    }
+
+    fn set(
+        &mut self,
+        family: Family,
+        keyword: Keyword,
+        words: &mut impl Iterator<Item: AsRef<[u8]>>,
+    ) -> std::result::Result<(), Fault> {
+        let mut value = || words.next().ok_or(Fault::Missing);
         let (seconds, unix_time) = (1..=MAX_WINDOW_SECONDS, 0..=i64::MAX as u64);
         match keyword {
             Keyword::Items => {}
-            Keyword::NonScaling => options.non_scaling = true,
-            Keyword::NoCreate => options.no_create = true,
+            Keyword::NonScaling => self.non_scaling = true,
+            Keyword::NoCreate => self.no_create = true,
             Keyword::Capacity => {
-                options.capacity = Some(integer(value()?, family.pick(1, 2)..=MAX_CAPACITY)?)
+                self.capacity = Some(integer(&value()?, family.pick(1, 2)..=MAX_CAPACITY)?)
             }
-            Keyword::ErrorRate => options.error = Some(rate(value()?, family)?),
-            Keyword::Expansion => options.expansion = Some(expansion(value()?, family)?),
+            Keyword::ErrorRate => self.error = Some(rate(&value()?, family)?),
+            Keyword::Expansion => self.expansion = Some(expansion(&value()?, family)?),
             Keyword::BucketSize => {
-                options.bucket_size = Some(integer(value()?, 1..=u8::MAX.into())? as u8)
+                self.bucket_size = Some(integer(&value()?, 1..=u8::MAX.into())? as u8)
             }
             Keyword::MaxIterations => {
-                options.max_iterations = Some(integer(value()?, 1..=u16::MAX.into())? as u16)
+                self.max_iterations = Some(integer(&value()?, 1..=u16::MAX.into())? as u16)
             }
-            Keyword::Seed => options.seed = Some(integer(value()?, 0..=u64::MAX)?),
-            Keyword::Token => options.token = Some(integer(value()?, 0..=u64::MAX)?),
-            Keyword::Window => options.window = Some(integer(value()?, seconds)?),
-            Keyword::Ex => options.expiry = Some(Expiry::After(integer(value()?, seconds)?)),
-            Keyword::PxAt => options.expiry = Some(Expiry::At(integer(value()?, unix_time)?)),
-            Keyword::At => options.at = Some(integer(value()?, unix_time)?),
+            Keyword::Seed => self.seed = Some(integer(&value()?, 0..=u64::MAX)?),
+            Keyword::Token => self.token = Some(integer(&value()?, 0..=u64::MAX)?),
+            Keyword::Window => self.window = Some(integer(&value()?, seconds)?),
+            Keyword::Ex => self.expiry = Some(Expiry::After(integer(&value()?, seconds)?)),
+            Keyword::PxAt => self.expiry = Some(Expiry::At(integer(&value()?, unix_time)?)),
+            Keyword::At => self.at = Some(integer(&value()?, unix_time)?),
+        }
+        Ok(())
+    }
+
+    /// The rules that involve more than one option.
+    fn check(&self, form: Form) -> Result {
+        let expands = self.expansion.map(|expansion| expansion.factor() != 0);
+        if form == Form::Reserve(Family::Bloom) && self.non_scaling && expands == Some(true) {
+            return Err(Error::NonScalingExpansion);
+        }
+        if self.window.is_some() && (self.non_scaling || expands == Some(false)) {
+            return Err(Error::NonScalingWindow);
+        }
+        let two_buckets = 2 * u64::from(self.bucket_size.unwrap_or(2));
+        if form.family() == Family::Cuckoo
+            && self.capacity.is_some_and(|capacity| capacity < two_buckets)
+        {
+            return Err(Error::BadValue(form, Keyword::Capacity, Fault::OutOfRange));
         }
         Ok(())
     }
@@ -238,25 +267,4 @@ fn expansion(arg: &impl AsRef<[u8]>, family: Family) -> std::result::Result<Expa
         return Ok(Expansion::Auto);
     }
     Ok(Expansion::Factor(integer(arg, 0..=MAX_EXPANSION.into())? as u16))
-}
-
-impl Options {
-    /// The rules that involve more than one option.
-    fn check(&self, form: Form, must_obey: impl Fn() -> bool) -> Result {
-        let expands = self.expansion.map(|expansion| expansion.factor() != 0);
-        if form == Form::Reserve(Family::Bloom) && self.non_scaling && expands == Some(true) {
-            return Err(Error::NonScalingExpansion);
-        }
-        if self.window.is_some() && (self.non_scaling || expands == Some(false)) {
-            return Err(Error::NonScalingWindow);
-        }
-        let two_buckets = 2 * u64::from(self.bucket_size.unwrap_or(2));
-        if form.family() == Family::Cuckoo
-            && self.capacity.is_some_and(|capacity| capacity < two_buckets)
-            && !must_obey()
-        {
-            return Err(Error::BadValue(form, Keyword::Capacity, Fault::OutOfRange));
-        }
-        Ok(())
-    }
 }

@@ -46,7 +46,7 @@ fn with_token<'a>(entry: Option<&'a mut Entry>, token: &Arg) -> Result<&'a mut E
 
 fn begin(call: &mut Call, args: &[Arg]) -> Result {
     let (family, server) = (call.family, call.server);
-    let (options, _) = options::parse(Form::Begin(family), args, || false)?;
+    let (options, _) = options::parse(Form::Begin(family), call.key, args, || false)?;
     let limits = &mut Limits::new(server);
     let mut key = call.keys.write(call.key, family)?;
     let lines = match usable(key.entry())? {

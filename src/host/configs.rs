@@ -13,6 +13,8 @@ use crate::config::{SETTINGS, Setting};
 thread_local! {
     /// The server "sets" each default while the module loads, which is not a choice by anyone.
     static APPLYING_DEFAULTS: Cell<bool> = const { Cell::new(false) };
+    /// The server skips a value that equals the current one, though choosing a default counts.
+    static HIDING_VALUES: Cell<bool> = const { Cell::new(false) };
     /// The server borrows the result of `get`, and copies it at once.
     static LAST_READ: Cell<*mut RedisModuleString> = const { Cell::new(std::ptr::null_mut()) };
 }
@@ -50,7 +52,9 @@ pub(super) fn register(server: Server) -> Result<(), String> {
             check(load_defaults(server.ctx), c"the default settings")?;
             APPLYING_DEFAULTS.set(false);
         }
+        HIDING_VALUES.set(true);
         let status = load(server.ctx);
+        HIDING_VALUES.set(false);
         APPLYING_DEFAULTS.set(false);
         check(status, c"the settings")
     }
@@ -59,7 +63,8 @@ pub(super) fn register(server: Server) -> Result<(), String> {
 unsafe extern "C" fn get(_name: *const c_char, setting: *mut c_void) -> *mut RedisModuleString {
     // SAFETY: `register` passed a `&'static Setting`.
     let setting = unsafe { &*setting.cast::<Setting>() };
-    let text = ManuallyDrop::new(OwnedString::new(setting.text().as_bytes()));
+    let text = if HIDING_VALUES.get() { String::new() } else { setting.text() };
+    let text = ManuallyDrop::new(OwnedString::new(text.as_bytes()));
     let previous = LAST_READ.replace(text.0);
     if !previous.is_null() {
         drop(OwnedString(previous));
