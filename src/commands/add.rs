@@ -218,7 +218,7 @@ impl Restatement {
             (None, Some(time), Items::Packed(_, args)) => {
                 lines.push(Line::Restated(
                     c"BF.BULKADD",
-                    vec!["AT".into(), Word::Integer(time), Word::Args(args)],
+                    vec!["AT".into(), time.into(), Word::Args(args)],
                 ));
             }
             (Some(_), ..) => self.append_runs(items, &outcome.refused, lines),
@@ -233,11 +233,11 @@ impl Restatement {
             marked.extend(group.iter().copied().zip(refused.by_ref()).filter(needed));
         });
         for run in marked.chunk_by(|a, b| a.1 == b.1).flat_map(|run| run.chunks(ITEMS_PER_LINE)) {
-            let words = run.iter().map(|&(item, _)| Word::Bytes(item));
+            let words = run.iter().map(|&(item, _)| Word::Item(item));
             lines.push(match self.token.filter(|_| run[0].1) {
                 Some(token) => rebuild::line(
                     self.family,
-                    ["ADD".into(), Word::Integer(token)].into_iter().chain(words),
+                    ["ADD".into(), token.into()].into_iter().chain(words),
                 ),
                 None => self.insert(words),
             });
@@ -246,7 +246,7 @@ impl Restatement {
 
     fn insert<'a>(&self, items: impl IntoIterator<Item = Word<'a>>) -> Line<'a> {
         let cuckoo = if self.known == Known::Skip { c"CF.INSERTNX" } else { c"CF.INSERT" };
-        let time = self.time.into_iter().flat_map(|time| ["AT".into(), Word::Integer(time)]);
+        let time = self.time.into_iter().flat_map(|time| ["AT".into(), time.into()]);
         Line::Restated(
             self.family.pick(c"BF.INSERT", cuckoo),
             time.chain(["ITEMS".into()]).chain(items).collect(),

@@ -71,45 +71,36 @@ impl Creation {
     /// The `RESERVE` that creates the same key anywhere, at any time.
     pub fn line(&self) -> Line<'static> {
         let mut words = Vec::with_capacity(16);
+        let mut push = |more: &[Word<'static>]| words.extend_from_slice(more);
         let command = match self.spec {
             Spec::Bloom(spec) | Spec::Window(spec, _) | Spec::ImportedBloom(spec) => {
-                words.extend([Word::Rate(spec.error), Word::Integer(spec.capacity)]);
-                words.extend(["EXPANSION".into(), Word::Integer(spec.expansion.into())]);
+                push(&[spec.error.into(), spec.capacity.into()]);
+                push(&["EXPANSION".into(), u64::from(spec.expansion).into()]);
                 c"BF.RESERVE"
             }
             Spec::Cuckoo(spec) | Spec::ImportedCuckoo(spec) => {
                 let expansion = match spec.expansion {
                     Expansion::Auto => "AUTO".into(),
-                    Expansion::Factor(factor) => Word::Integer(factor.into()),
+                    Expansion::Factor(factor) => u64::from(factor).into(),
                 };
-                words.extend([Word::Integer(spec.capacity), "EXPANSION".into(), expansion]);
-                words.extend(["BUCKETSIZE".into(), Word::Integer(spec.bucket_size.into())]);
-                words.extend(["MAXITERATIONS".into(), Word::Integer(spec.max_iterations.into())]);
+                push(&[spec.capacity.into(), "EXPANSION".into(), expansion]);
+                push(&["BUCKETSIZE".into(), u64::from(spec.bucket_size).into()]);
+                push(&["MAXITERATIONS".into(), u64::from(spec.max_iterations).into()]);
                 c"CF.RESERVE"
             }
         };
         match self.spec {
-            Spec::Bloom(spec) => words.extend(["SEED".into(), Word::Integer(spec.seed)]),
+            Spec::Bloom(spec) => push(&["SEED".into(), spec.seed.into()]),
             Spec::Window(spec, seconds) => {
-                words.extend([
-                    "SEED".into(),
-                    Word::Integer(spec.seed),
-                    "WINDOW".into(),
-                    Word::Integer(seconds),
-                ]);
+                push(&["SEED".into(), spec.seed.into(), "WINDOW".into(), seconds.into()]);
             }
             Spec::Cuckoo(spec) => {
-                words.extend([
-                    "SEED".into(),
-                    Word::Integer(spec.seed),
-                    "ERROR".into(),
-                    Word::Rate(spec.error),
-                ]);
+                push(&["SEED".into(), spec.seed.into(), "ERROR".into(), spec.error.into()]);
             }
             Spec::ImportedBloom(_) | Spec::ImportedCuckoo(_) => {}
         }
         if let Some(deadline) = self.deadline {
-            words.extend(["PXAT".into(), Word::Integer(deadline)]);
+            push(&["PXAT".into(), deadline.into()]);
         }
         Line::Restated(command, words)
     }

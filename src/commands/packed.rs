@@ -1,7 +1,9 @@
 //! Many items in one argument, for the bulk commands.
 
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+
 use super::{Error, Result, is_word, number};
-use crate::filter::group::for_each_group;
+use crate::filter::group::{PerItem, for_each_group, positions};
 
 /// The data of a bulk command, checked so that it splits into whole items.
 #[derive(Clone, Copy, Debug)]
@@ -58,16 +60,36 @@ impl<'a> Packed<'a> {
         match self {
             Self::Fixed(data, width) => for_each_group(data.chunks_exact(width), visit),
             Self::Lines(data) => {
-                let unterminated =
-                    data.last().is_some_and(|&byte| byte != b'\n').then_some(data.len());
-                let mut start = 0;
-                let lines = memchr::memchr_iter(b'\n', data).chain(unterminated);
-                for_each_group(
-                    lines.map(|end| without_cr(&data[std::mem::replace(&mut start, end + 1)..end])),
-                    visit,
-                );
+                dispatch!(Level::baseline(), simd => split_lines(simd, data, visit))
             }
         }
+    }
+}
+
+/// Finds the newlines of 64 bytes at once. Calling `memchr` for each short line would cost as much
+/// as looking it up.
+#[inline(always)]
+fn split_lines<'a, S: Simd>(simd: S, data: &'a [u8], mut visit: impl FnMut(&[&'a [u8]])) {
+    let (blocks, rest) = data.as_chunks::<64>();
+    let mut last_block = [0; 64];
+    last_block[..rest.len()].copy_from_slice(rest);
+    if data.last().is_some_and(|&byte| byte != b'\n') {
+        last_block[rest.len()] = b'\n';
+    }
+    let (mut group, mut start) = (PerItem::new(), 0);
+    for (index, block) in blocks.iter().chain([&last_block]).enumerate() {
+        for offset in positions(u8x64::load_array_ref(simd, block).simd_eq(b'\n').to_bitmask()) {
+            let end = index * 64 + offset;
+            group.push(without_cr(&data[start..end]));
+            if group.is_full() {
+                visit(&group);
+                group.clear();
+            }
+            start = end + 1;
+        }
+    }
+    if !group.is_empty() {
+        visit(&group);
     }
 }
 

@@ -94,14 +94,8 @@ fn start(entry: &mut Entry, options: &Options, limits: &mut Limits) -> Result<Li
     entry
         .begin_rebuild(spec, token, &mut |request| limits.grant(request))
         .map_err(Error::Create)?;
-    let sizes = [
-        "BEGIN".into(),
-        "CAPACITY".into(),
-        Word::Integer(capacity),
-        "ERROR".into(),
-        Word::Rate(error),
-    ];
-    let secrets = ["SEED".into(), Word::Integer(seed), "TOKEN".into(), Word::Integer(token)];
+    let sizes = ["BEGIN".into(), "CAPACITY".into(), capacity.into(), "ERROR".into(), error.into()];
+    let secrets = ["SEED".into(), seed.into(), "TOKEN".into(), token.into()];
     Ok(line(entry.filter().family(), sizes.into_iter().chain(secrets)))
 }
 

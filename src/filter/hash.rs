@@ -1,5 +1,7 @@
 //! The one hash that native filters take of an item. All of it is part of the stored format.
 
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
 use super::group::PerItem;
 
 /// XXH3's 128 bits: 64 would put a floor under very small error rates.
@@ -14,7 +16,14 @@ pub(super) struct Hash {
 impl Hash {
     #[inline(always)]
     pub fn of(item: &[u8], seed: u64) -> Self {
-        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(item, seed);
+        // Only the code for short items is inlined: setting up for all lengths costs more than
+        // hashing an id does.
+        #[inline(never)]
+        fn of_long(item: &[u8], seed: u64) -> u128 {
+            xxh3_128_with_seed(item, seed)
+        }
+        let hash =
+            if item.len() <= 16 { xxh3_128_with_seed(item, seed) } else { of_long(item, seed) };
         Self { place: hash as u64, mark: (hash >> 64) as u64 }
     }
 
@@ -30,8 +39,10 @@ impl Hash {
     /// Appends the hash of each item. Filling in place saves copying the whole array.
     #[inline]
     pub fn each(items: &[&[u8]], seed: u64, hashes: &mut PerItem<Self>) {
-        for item in items {
-            hashes.push(Self::of(item, seed));
+        match items {
+            // The loop prepares constants for every length, which one item does not repay.
+            [item] => hashes.push(Self::of(item, seed)),
+            _ => items.iter().for_each(|item| hashes.push(Self::of(item, seed))),
         }
     }
 

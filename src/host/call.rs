@@ -1,9 +1,8 @@
-//! One invocation of a command: its arguments, and publishing what it changed.
+//! One invocation of a command: its arguments, and its handles on the server.
 
 use std::ffi::{CStr, c_int};
 
-use redis_module::raw::{self, RedisModuleString};
-use smallvec::SmallVec;
+use redis_module::raw::RedisModuleString;
 
 use super::key::Keys;
 use super::{Reply, Server};
@@ -50,88 +49,6 @@ pub struct Call<'a> {
     pub keys: Keys<'a>,
     pub reply: Reply<'a>,
     pub server: Server<'a>,
-}
-
-/// A command for replicas and the AOF.
-pub enum Line<'a> {
-    /// The command as the client sent it.
-    Verbatim,
-    /// This command on the same key, with these words after the key.
-    Restated(&'static CStr, Vec<Word<'a>>),
-}
-
-#[derive(Clone, Copy)]
-pub enum Word<'a> {
-    Bytes(&'a [u8]),
-    Integer(u64),
-    /// Written so that it reads back as the same number.
-    Rate(f64),
-    /// The client's own arguments, passed on without a copy.
-    Args(&'a [Arg]),
-}
-
-impl<'a> From<&'a str> for Word<'a> {
-    fn from(text: &'a str) -> Self {
-        Self::Bytes(text.as_bytes())
-    }
-}
-
-impl Call<'_> {
-    /// Makes a change to the key known: to replicas and the AOF as `lines`, then to `WATCH`,
-    /// client caches and subscribers. Call it only if something changed.
-    ///
-    /// It borrows the whole call because another module may react by changing keys.
-    #[inline]
-    pub fn publish<'w>(&mut self, lines: impl IntoIterator<Item = Line<'w>>) {
-        let ctx = self.server.ctx;
-        for line in lines {
-            match line {
-                // SAFETY: the context is that of the running command.
-                Line::Verbatim => _ = unsafe { api!(RedisModule_ReplicateVerbatim)(ctx) },
-                Line::Restated(command, words) => self.replicate(command, &words),
-            }
-        }
-        // SAFETY: the context and the key's name are live.
-        unsafe {
-            api!(RedisModule_SignalModifiedKey)(ctx, self.key.0);
-            api!(RedisModule_NotifyKeyspaceEvent)(
-                ctx,
-                raw::REDISMODULE_NOTIFY_MODULE,
-                self.name.as_ptr(),
-                self.key.0,
-            );
-        }
-    }
-
-    fn replicate(&self, command: &CStr, words: &[Word]) {
-        let mut created = SmallVec::<[OwnedString; 16]>::new();
-        let mut strings = SmallVec::<[_; 16]>::from_slice(&[self.key.0]);
-        for word in words {
-            let string = match *word {
-                Word::Bytes(bytes) => OwnedString::new(bytes),
-                Word::Integer(number) => {
-                    OwnedString::new(itoa::Buffer::new().format(number).as_bytes())
-                }
-                Word::Rate(rate) => OwnedString::new(ryu::Buffer::new().format(rate).as_bytes()),
-                Word::Args(args) => {
-                    strings.extend(args.iter().map(|arg| arg.0));
-                    continue;
-                }
-            };
-            strings.push(string.0);
-            created.push(string);
-        }
-        // SAFETY: "v" takes an array of strings and a `size_t`, and retains each string.
-        unsafe {
-            api!(RedisModule_Replicate)(
-                self.server.ctx,
-                command.as_ptr(),
-                c"v".as_ptr(),
-                strings.as_ptr(),
-                strings.len(),
-            )
-        };
-    }
 }
 
 /// A server string that we made.

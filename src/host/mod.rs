@@ -22,6 +22,7 @@ mod configs;
 mod data_type;
 mod docs;
 mod key;
+mod publish;
 mod rdb;
 mod register;
 mod reply;
@@ -31,8 +32,9 @@ use std::ffi::{CStr, CString, c_int, c_void};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
-pub use self::call::{Arg, Call, Line, Word};
+pub use self::call::{Arg, Call};
 pub use self::key::{ReadKey, WrongType};
+pub use self::publish::{Line, Word};
 pub use self::reply::Reply;
 pub use self::server::{Flags, Memory, Server};
 use crate::{config, filter, metrics};

@@ -7,8 +7,9 @@ pub const MAX_WIDTH: u8 = 56;
 
 pub struct Slots {
     pub data: Buffer,
-    /// The lowest bit of each slot in a word.
+    /// The lowest and the highest bit of each slot in a word.
     low_bits: u64,
+    top_bits: u64,
     width: u8,
     bucket_size: u8,
     /// Slots compared at once: the whole bucket at the default sizes.
@@ -28,8 +29,8 @@ impl Slots {
     pub fn over(data: Buffer, width: u8, bucket_size: u8) -> Self {
         let whole_word = u32::from(width) * u32::from(bucket_size) == 64;
         let per_word = if whole_word { bucket_size } else { bucket_size.min(MAX_WIDTH / width) };
-        let low_bits = (0..per_word).fold(0, |bits, slot| bits | 1 << (slot * width));
-        Self { data, low_bits, width, bucket_size, per_word }
+        let low_bits: u64 = (0..per_word).fold(0, |bits, slot| bits | 1 << (slot * width));
+        Self { data, low_bits, top_bits: low_bits << (width - 1), width, bucket_size, per_word }
     }
 
     #[inline(always)]
@@ -83,48 +84,63 @@ impl Slots {
     fn matches(&self, slot: u64, value: u64) -> u64 {
         let (byte, shift) = self.position(slot);
         let difference = (self.word_at(byte) >> shift) ^ (value * self.low_bits);
-        let top_bits = self.low_bits << (self.width - 1);
-        let other_bits = top_bits - self.low_bits;
-        !(((difference & other_bits) + other_bits) | difference) & top_bits
+        let other_bits = self.top_bits - self.low_bits;
+        !(((difference & other_bits) + other_bits) | difference) & self.top_bits
     }
 
-    /// Folds the first slot and the [`matches`](Self::matches) of each word of `bucket`.
-    #[inline(always)]
-    fn fold_words<T>(
-        &self,
-        bucket: u64,
-        value: u64,
-        start: T,
-        fold: impl Fn(T, u64, u64) -> T,
-    ) -> T {
-        let first = self.first_of(bucket);
-        if self.per_word == self.bucket_size {
-            return fold(start, first, self.matches(first, value));
-        }
-        (0..self.bucket_size).step_by(self.per_word.into()).fold(start, |folded, offset| {
+    /// The [`matches`](Self::matches) in each word of `bucket`, after the word's offset in it.
+    fn words(&self, bucket: u64, value: u64) -> impl Iterator<Item = (u8, u64)> {
+        (0..self.bucket_size).step_by(self.per_word.into()).map(move |offset| {
             let bits_left = u32::from(self.bucket_size - offset) * u32::from(self.width);
-            let slot = first + u64::from(offset);
-            fold(folded, slot, self.matches(slot, value) & !u64::MAX.unbounded_shl(bits_left))
+            let matches = self.matches(self.first_of(bucket) + u64::from(offset), value);
+            (offset, matches & !u64::MAX.unbounded_shl(bits_left))
         })
     }
 
     #[inline(always)]
+    fn is_one_word(&self) -> bool {
+        self.per_word == self.bucket_size
+    }
+
+    #[inline(always)]
     pub fn holds(&self, bucket: u64, value: u64) -> bool {
-        self.fold_words(bucket, value, 0, |any, _, matches| any | matches) != 0
+        if self.is_one_word() {
+            return self.matches(self.first_of(bucket), value) != 0;
+        }
+        self.offset_in_words(bucket, value) < self.bucket_size
     }
 
     #[inline(always)]
     pub fn count(&self, bucket: u64, value: u64) -> u32 {
-        self.fold_words(bucket, value, 0, |count, _, matches| count + matches.count_ones())
+        if self.is_one_word() {
+            return self.matches(self.first_of(bucket), value).count_ones();
+        }
+        self.words(bucket, value).map(|(_, matches)| matches.count_ones()).sum()
+    }
+
+    /// The position in `bucket` of the first slot that holds `value`, or else the bucket size.
+    #[inline(always)]
+    pub fn offset_of(&self, bucket: u64, value: u64) -> u8 {
+        if self.is_one_word() {
+            let matches = self.matches(self.first_of(bucket), value);
+            return (matches.trailing_zeros() as u8 / self.width).min(self.bucket_size);
+        }
+        self.offset_in_words(bucket, value)
+    }
+
+    #[inline(never)]
+    fn offset_in_words(&self, bucket: u64, value: u64) -> u8 {
+        let found = self.words(bucket, value).find(|&(_, matches)| matches != 0);
+        found.map_or(self.bucket_size, |(offset, matches)| {
+            offset + matches.trailing_zeros() as u8 / self.width
+        })
     }
 
     /// The first slot of `bucket` that holds `value`.
     #[inline(always)]
     pub fn find(&self, bucket: u64, value: u64) -> Option<u64> {
-        self.fold_words(bucket, value, None, |found, slot, matches| {
-            let lane = || matches.trailing_zeros() as u8 / self.width;
-            found.or_else(|| (matches != 0).then(|| slot + u64::from(lane())))
-        })
+        let offset = self.offset_of(bucket, value);
+        (offset < self.bucket_size).then(|| self.first_of(bucket) + u64::from(offset))
     }
 }
 

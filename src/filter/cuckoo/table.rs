@@ -168,16 +168,15 @@ impl Table {
     /// Stores an address that the table does not hold. This cannot fail, and uses no randomness.
     #[inline(always)]
     pub fn insert(&mut self, address: &Address, max_iterations: u16) {
-        let [first, second] = address.buckets;
-        let second_is_emptier = self.slots.count(second, EMPTY) > self.slots.count(first, EMPTY);
-        let bucket = std::hint::select_unpredictable(second_is_emptier, second, first);
-        match self.slots.find(bucket, EMPTY) {
-            Some(slot) => {
-                self.slots.replace(slot, address.fingerprint);
-                self.occupied += 1;
-            }
-            None => self.displace(address, max_iterations),
+        // Buckets fill from the front, so the one with the earlier free slot is the emptier.
+        let [first, second] =
+            address.buckets.map(|bucket| (self.slots.offset_of(bucket, EMPTY), bucket));
+        let (offset, bucket) = std::hint::select_unpredictable(second.0 < first.0, second, first);
+        if offset == self.shape.bucket_size {
+            return self.displace(address, max_iterations);
         }
+        self.slots.replace(self.slots.first_of(bucket) + u64::from(offset), address.fingerprint);
+        self.occupied += 1;
     }
 
     /// Puts a fingerprint and its counter into `slot`, and returns those that were there.
