@@ -21,8 +21,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             }
         },
     );
-    for error in [outcome.err(), Packed::parse(&args).map(check_items).err()].into_iter().flatten()
-    {
+    let bulk = options::parse_bulk(family, &args).and_then(|(_, rest)| Packed::parse(rest));
+    for error in [outcome.err(), bulk.map(check_items).err()].into_iter().flatten() {
         assert!(!error.text(c"command", family).contains(['\r', '\n', '\0']));
     }
 });

@@ -2,18 +2,13 @@
 
 use super::create::Creation;
 use super::items::{Bits, Items};
-use super::options::{self, Fault, Form, Keyword, Options};
+use super::options::{self, Form, Options};
 use super::packed::Packed;
-use super::{Error, Limits, Result, is_word, number, rebuild, usable};
+use super::{Error, Limits, Result, rebuild, usable};
 use crate::filter::group::{Mask, first};
 use crate::filter::{self, Entry, Family};
 use crate::host::{Call, Line, Server, Word};
 use crate::metrics;
-
-/// How far ahead of the clock a client's `AT` may be. Further ahead, it would empty a window.
-const MAX_TIME_AHEAD_MS: u64 = 60_000;
-/// Keeps restated commands well under the protocol's limits.
-const ITEMS_PER_LINE: usize = 4096;
 
 /// What a cuckoo filter does with an item that it already holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,26 +44,13 @@ pub fn insert(call: &mut Call, known: Known) -> Result {
 
 /// `BF.BULKADD` and `CF.BULKADD`.
 pub fn bulk_add(call: &mut Call) -> Result {
-    let (at, args) = match call.args {
-        [word, time, rest @ ..] if call.family == Family::Bloom && is_word(word, "AT") => {
-            let bad_time =
-                Error::BadValue(Form::Insert(call.family), Keyword::At, Fault::Unparsable);
-            (Some(number(time).ok_or(bad_time)?), rest)
-        }
-        args => (None, args),
-    };
+    let (options, args) = options::parse_bulk(call.family, call.args)?;
     let packed = Packed::parse(args)?;
     let outcome = &mut Outcome::default();
     if packed.is_empty() {
         usable(call.keys.read(call.key, call.family)?.entry())?;
     } else {
-        store(
-            call,
-            &Options { at, ..Options::default() },
-            Items::Packed(packed, args),
-            Known::AddCopy,
-            outcome,
-        )?;
+        store(call, &options, Items::Packed(packed, args), Known::AddCopy, outcome)?;
     }
     let of = outcome.new.len();
     match outcome.refusal {
@@ -128,11 +110,6 @@ fn store(
 ) -> Result {
     let (family, server) = (call.family, call.server);
     let limits = &mut Limits::new(server);
-    if options.at.is_some_and(|at| at > server.now() + MAX_TIME_AHEAD_MS)
-        && !limits.flags().must_obey
-    {
-        return Err(Error::TimeAhead);
-    }
     let mut key = call.keys.write(call.key, family)?;
     let mut created = None;
     let entry = match usable(key.entry())? {
@@ -143,18 +120,19 @@ fn store(
             key.create(creation.build(limits)?, creation.deadline)
         }
     };
-    let time = entry.filter().clock_lead().map(|_| window_time(entry, options.at, server, limits));
-    let (guarded, was_rebuilding) = (entry.guards(), entry.rebuild().is_some());
+    let time = entry.filter().is_window().then(|| window_time(entry, options.at, server, limits));
+    let was_rebuilding = entry.rebuild().is_some();
 
     let if_absent = if known == Known::Skip { Mask::MAX } else { 0 };
     let allowance = &mut |request| limits.grant(request);
     items.for_each_group(|group| {
-        let added = if family == Family::Bloom && outcome.refusal.is_some() {
-            // The live filter drops the rest, but a rebuild misses nothing.
-            let fed = entry.feed_rebuild(group, 0, allowance);
-            filter::group::Added { new: 0, refused: first(group.len()), ..fed }
-        } else {
-            entry.add(group, if_absent & first(group.len()), time.unwrap_or(0), allowance)
+        let drops_the_rest = family == Family::Bloom && outcome.refusal.is_some();
+        let refused =
+            if drops_the_rest { Mask::MAX } else { options.refused_from(outcome.new.len()) };
+        let (if_absent, time) = (if_absent & first(group.len()), time.unwrap_or(0));
+        let added = match refused {
+            0 => entry.add(group, if_absent, time, allowance),
+            _ => entry.add_refusing(refused, group, if_absent, time, allowance),
         };
         outcome.new.push(added.new, group.len());
         outcome.refused.push(added.refused, group.len());
@@ -166,9 +144,7 @@ fn store(
     });
     metrics::ADDS.add(outcome.new.len() as u64);
 
-    let token = entry.rebuild().map(|rebuild| rebuild.token);
-    let (lost_guard, lost_rebuild) =
-        (guarded && !entry.guards(), was_rebuilding && token.is_none());
+    let lost_rebuild = was_rebuilding && entry.rebuild().is_none();
     drop(key);
     if created.is_none() && time.is_none() && outcome.refusal.is_none() && !lost_rebuild {
         if outcome.changed {
@@ -179,14 +155,11 @@ fn store(
 
     // Replicas have other settings, clocks and limits, so they are told exactly what happened.
     metrics::REFUSALS.add(outcome.refused.ones());
-    let mut lines: Vec<_> = created.iter().map(Creation::line).collect();
-    lines.extend(lost_rebuild.then(|| rebuild::line(family, ["ABORT".into()])));
-    lines.extend(lost_guard.then(|| rebuild::line(family, ["DISTRUST".into()])));
-    if outcome.changed {
-        Restatement { family, known, time, token }.append(items, outcome, &mut lines);
-    }
-    if !lines.is_empty() {
-        call.publish(lines);
+    if created.is_some() || lost_rebuild || outcome.changed {
+        let creation = created.as_ref().map(Creation::line);
+        let abort = lost_rebuild.then(|| rebuild::line(family, ["ABORT".into()]));
+        let add = outcome.changed.then(|| restate(family, known, items, time, outcome));
+        call.publish([creation, abort, add].into_iter().flatten());
     }
     Ok(())
 }
@@ -194,62 +167,42 @@ fn store(
 /// The time of an add to a window. A replica also learns here how its clock differs.
 #[cold]
 fn window_time(entry: &mut Entry, at: Option<u64>, server: Server, limits: &mut Limits) -> u64 {
-    let Some(at) = at else { return server.now() };
-    if limits.flags().is_replica && !limits.flags().is_loading {
-        entry.set_clock_lead(server.now().saturating_sub(at));
+    let now = server.now();
+    let Some(at) = at else { return now };
+    let flags = limits.flags();
+    if flags.is_replica && !flags.is_loading {
+        entry.set_clock_lead(now.saturating_sub(at));
     }
-    at
+    // A client's time in the future would expire the window's other items early.
+    if flags.must_obey { at } else { at.min(now) }
 }
 
-/// How to say an add again so that it has the same effect without refusing anything.
-struct Restatement {
+/// The add that has the same effect at any time and under any limits.
+fn restate<'a>(
     family: Family,
     known: Known,
+    items: Items<'a>,
     time: Option<u64>,
-    /// Of a rebuild, which also took the items that the live filter refused.
-    token: Option<u64>,
-}
-
-impl Restatement {
-    fn append<'a>(&self, items: Items<'a>, outcome: &Outcome, lines: &mut Vec<Line<'a>>) {
-        match (outcome.refusal, self.time, items) {
-            (None, None, _) => lines.push(Line::Verbatim),
-            (None, Some(_), Items::Args(args)) => lines.push(self.insert([Word::Args(args)])),
-            (None, Some(time), Items::Packed(_, args)) => {
-                lines.push(Line::Restated(
-                    c"BF.BULKADD",
-                    vec!["AT".into(), time.into(), Word::Args(args)],
-                ));
-            }
-            (Some(_), ..) => self.append_runs(items, &outcome.refused, lines),
+    outcome: &'a Outcome,
+) -> Line<'a> {
+    if time.is_none() && outcome.refusal.is_none() {
+        return Line::Verbatim;
+    }
+    let mut words = Vec::with_capacity(6);
+    if let Some(time) = time {
+        words.extend(["AT".into(), Word::from(time)]);
+    }
+    if outcome.refused.ones() > 0 {
+        words.extend(["REFUSED".into(), Word::Bytes(outcome.refused.bytes())]);
+    }
+    let (command, args) = match items {
+        Items::Packed(_, args) => (family.pick(c"BF.BULKADD", c"CF.BULKADD"), args),
+        Items::Args(args) => {
+            words.push("ITEMS".into());
+            let cuckoo = if known == Known::Skip { c"CF.INSERTNX" } else { c"CF.INSERT" };
+            (family.pick(c"BF.INSERT", cuckoo), args)
         }
-    }
-
-    /// One line for each run of taken or refused items, in their order.
-    fn append_runs<'a>(&self, items: Items<'a>, refused: &Bits, lines: &mut Vec<Line<'a>>) {
-        let (mut refused, mut marked) = (refused.iter(), Vec::new());
-        items.for_each_group(|group| {
-            let needed = |(_, refused): &(&[u8], bool)| !refused || self.token.is_some();
-            marked.extend(group.iter().copied().zip(refused.by_ref()).filter(needed));
-        });
-        for run in marked.chunk_by(|a, b| a.1 == b.1).flat_map(|run| run.chunks(ITEMS_PER_LINE)) {
-            let words = run.iter().map(|&(item, _)| Word::Item(item));
-            lines.push(match self.token.filter(|_| run[0].1) {
-                Some(token) => rebuild::line(
-                    self.family,
-                    ["ADD".into(), token.into()].into_iter().chain(words),
-                ),
-                None => self.insert(words),
-            });
-        }
-    }
-
-    fn insert<'a>(&self, items: impl IntoIterator<Item = Word<'a>>) -> Line<'a> {
-        let cuckoo = if self.known == Known::Skip { c"CF.INSERTNX" } else { c"CF.INSERT" };
-        let time = self.time.into_iter().flat_map(|time| ["AT".into(), time.into()]);
-        Line::Restated(
-            self.family.pick(c"BF.INSERT", cuckoo),
-            time.chain(["ITEMS".into()]).chain(items).collect(),
-        )
-    }
+    };
+    words.push(Word::Args(args));
+    Line::Restated(command, words)
 }

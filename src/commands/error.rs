@@ -22,7 +22,6 @@ pub enum Error {
     BadValue(Form, Keyword, Fault),
     NonScalingExpansion,
     NonScalingWindow,
-    TimeAhead,
     BadInfoField,
     BadScanCursor,
     BadLoadCursor,
@@ -93,9 +92,6 @@ impl Error {
             Self::NonScalingExpansion => "Nonscaling filters cannot expand",
             Self::NonScalingWindow => {
                 "ERR a WINDOW filter must be able to grow, so that a burst loses nothing"
-            }
-            Self::TimeAhead => {
-                "ERR AT is more than a minute ahead of the server's clock; it takes Unix milliseconds"
             }
             Self::BadInfoField => "Invalid information value",
             Self::BadScanCursor => {

@@ -59,6 +59,11 @@ impl Bits {
         self.groups.iter().map(|mask| u64::from(mask.count_ones())).sum()
     }
 
+    /// Eight items to a byte, from the lowest bit up.
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.groups)
+    }
+
     /// An ASCII `0` or `1` for each bit.
     pub fn digits(&self) -> Vec<u8> {
         let digits = |mask: &Mask| {

@@ -16,7 +16,7 @@ pub fn merge(call: &mut Call) -> Result {
     acknowledge(call, true)
 }
 
-/// The union, unless the destination has every bit of it already.
+/// The union, unless the destination equals it already.
 fn unite(call: &Call) -> Result<Option<Filter>> {
     let destination = call.keys.read(call.key, call.family)?;
     let destination = usable(destination.entry())?;
@@ -33,7 +33,11 @@ fn unite(call: &Call) -> Result<Option<Filter>> {
     let base = destination.map_or_else(|| sources.remove(0), Entry::filter);
 
     let mut limits = Limits::new(call.server);
-    let (union, gained) =
+    let (union, differs) =
         base.union(&sources, &mut |request| limits.grant(request)).map_err(Error::Filter)?;
-    Ok((destination.is_none() || gained).then_some(union))
+    if destination.is_some() && !differs {
+        union.discard();
+        return Ok(None);
+    }
+    Ok(Some(union))
 }

@@ -1,8 +1,9 @@
-//! The options of `RESERVE`, `INSERT` and `REBUILD BEGIN`, for both families.
+//! The options of `RESERVE`, `INSERT`, `BULKADD` and `REBUILD BEGIN`, for both families.
 
 use std::ops::RangeInclusive;
 
 use super::{Error, Result, is_word, number, redisbloom_options};
+use crate::filter::group::Mask;
 use crate::filter::{
     Expansion, Family, MAX_CAPACITY, MAX_EXPANSION, MAX_WINDOW_SECONDS, MIN_CUCKOO_ERROR,
     is_error_rate,
@@ -34,6 +35,7 @@ pub enum Keyword {
     Ex,
     PxAt,
     At,
+    Refused,
     Token,
 }
 
@@ -56,7 +58,7 @@ pub enum Expiry {
 }
 
 /// What a command asked for. Every value is within its range.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Debug, Default)]
 #[allow(missing_docs)]
 pub struct Options {
     pub capacity: Option<u64>,
@@ -71,6 +73,8 @@ pub struct Options {
     pub expiry: Option<Expiry>,
     /// The time of an add to a window, in Unix milliseconds.
     pub at: Option<u64>,
+    /// The items that a primary refused: eight to a byte, from the lowest bit up.
+    pub refused: Box<[u8]>,
     pub token: Option<u64>,
 }
 
@@ -91,6 +95,7 @@ impl Keyword {
             Self::Ex => "EX",
             Self::PxAt => "PXAT",
             Self::At => "AT",
+            Self::Refused => "REFUSED",
             Self::Token => "TOKEN",
         }
     }
@@ -112,9 +117,11 @@ impl Form {
             }
             Self::Insert(Family::Bloom) => &[
                 Items, Capacity, ErrorRate, Expansion, NoCreate, NonScaling, Seed, Window, Ex,
-                PxAt, At,
+                PxAt, At, Refused,
             ],
-            Self::Insert(Family::Cuckoo) => &[Items, Capacity, NoCreate, ErrorRate, Seed, Ex, PxAt],
+            Self::Insert(Family::Cuckoo) => {
+                &[Items, Capacity, NoCreate, ErrorRate, Seed, Ex, PxAt, Refused]
+            }
             Self::Begin(_) => &[Capacity, ErrorRate, Seed, Token],
         }
     }
@@ -169,7 +176,27 @@ fn parse_strictly<A: AsRef<[u8]>>(form: Form, args: &[A]) -> Result<(Options, &[
     Ok((options, words.as_slice()))
 }
 
+/// Parses the options of `BULKADD`, and returns them and the arguments that follow.
+pub fn parse_bulk<A: AsRef<[u8]>>(family: Family, args: &[A]) -> Result<(Options, &[A])> {
+    let keywords = family.pick(&[Keyword::At, Keyword::Refused][..], &[Keyword::Refused]);
+    let (mut options, mut words) = (Options::default(), args.iter());
+    while let Some(word) = words.as_slice().first()
+        && let Some(&keyword) = keywords.iter().find(|keyword| is_word(word, keyword.name()))
+    {
+        words.next();
+        options.take(Form::Insert(family), keyword, &mut words)?;
+    }
+    Ok((options, words.as_slice()))
+}
+
 impl Options {
+    /// The [`refused`](Self::refused) items of the group that starts with item `first`.
+    #[inline]
+    pub(super) fn refused_from(&self, first: usize) -> Mask {
+        let bytes = self.refused.iter().skip(first / 8).take(size_of::<Mask>());
+        bytes.rfold(0, |mask, &byte| mask << 8 | Mask::from(byte))
+    }
+
     /// Reads the values that `RESERVE` takes without keywords.
     pub(super) fn take_positional(
         &mut self,
@@ -223,6 +250,7 @@ impl Options {
             Keyword::Window => self.window = Some(integer(&value()?, seconds)?),
             Keyword::Ex => self.expiry = Some(Expiry::After(integer(&value()?, seconds)?)),
             Keyword::PxAt => self.expiry = Some(Expiry::At(integer(&value()?, unix_time)?)),
+            Keyword::Refused => self.refused = value()?.as_ref().into(),
             Keyword::At => self.at = Some(integer(&value()?, unix_time)?),
         }
         Ok(())

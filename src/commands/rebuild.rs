@@ -113,10 +113,11 @@ fn feed(call: &mut Call, token: &Arg, items: &[Arg]) -> Result {
     let mut limits = Limits::new(call.server);
     let mut key = call.keys.write(call.key, call.family)?;
     let entry = with_token(key.entry(), token)?;
-    let (mut new, mut refusal) = (0, None);
+    let (mut new, mut changed, mut refusal) = (0, false, None);
     Items::Args(items).for_each_group(|group| {
         let added = entry.feed_rebuild(group, 0, &mut |request| limits.grant(request));
         new += u64::from(added.new.count_ones());
+        changed |= added.changed;
         refusal = refusal.or(added.refusal);
         metrics::GROWTHS.add(added.growths);
         metrics::REFUSALS.add(added.refused.count_ones());
@@ -127,7 +128,7 @@ fn feed(call: &mut Call, token: &Arg, items: &[Arg]) -> Result {
         call.publish([line(call.family, ["ABORT".into()])]);
         return Err(Error::RebuildAdd(cause));
     }
-    if new > 0 {
+    if changed {
         call.publish([Line::Verbatim]);
     }
     call.reply.count(new);

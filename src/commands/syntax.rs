@@ -67,6 +67,7 @@ const NOCREATE: Param = word(c"NOCREATE").optional();
 const SEED: Param = option(c"SEED", c"seed", Integer);
 const WINDOW: Param = option(c"WINDOW", c"seconds", Integer);
 const AT: Param = option(c"AT", c"unix-time-milliseconds", Integer);
+const REFUSED: Param = option(c"REFUSED", c"bitmap", Text);
 const EXPIRY: Param = plain(
     c"expiry",
     OneOf(&[
@@ -85,7 +86,8 @@ pub const ITEMS: &[Param] = &[ITEM.repeated()];
 pub const SCANDUMP: &[Param] = &[CURSOR];
 pub const LOADCHUNK: &[Param] = &[CURSOR, DATA];
 pub const BULK: &[Param] = &[FORMAT, DATA];
-pub const BF_BULKADD: &[Param] = &[AT, FORMAT, DATA];
+pub const BF_BULKADD: &[Param] = &[AT, REFUSED, FORMAT, DATA];
+pub const CF_BULKADD: &[Param] = &[REFUSED, FORMAT, DATA];
 pub const BF_MERGE: &[Param] = &[plain(c"source", Key(1)).repeated()];
 pub const BF_RESERVE: &[Param] = &[
     plain(c"error_rate", Rate),
@@ -96,8 +98,9 @@ pub const BF_RESERVE: &[Param] = &[
     WINDOW,
     EXPIRY,
 ];
-pub const BF_INSERT: &[Param] =
-    &[CAPACITY, ERROR, EXPANSION, NOCREATE, NONSCALING, SEED, WINDOW, EXPIRY, AT, ITEM_LIST];
+pub const BF_INSERT: &[Param] = &[
+    CAPACITY, ERROR, EXPANSION, NOCREATE, NONSCALING, SEED, WINDOW, EXPIRY, AT, REFUSED, ITEM_LIST,
+];
 pub const BF_INFO: &[Param] = &[plain(
     c"field",
     OneOf(&[
@@ -119,7 +122,7 @@ pub const CF_RESERVE: &[Param] = &[
     SEED,
     EXPIRY,
 ];
-pub const CF_INSERT: &[Param] = &[CAPACITY, NOCREATE, ERROR, SEED, EXPIRY, ITEM_LIST];
+pub const CF_INSERT: &[Param] = &[CAPACITY, NOCREATE, ERROR, SEED, EXPIRY, REFUSED, ITEM_LIST];
 pub const REBUILD: &[Param] = &[plain(
     c"action",
     OneOf(&[

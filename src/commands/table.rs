@@ -167,7 +167,7 @@ pub const COMMANDS: [Command; 40] = [
         c"Adds a copy of each item, creating the filter with the given options if need be."),
     command(c"cf.insertnx", Add, INSERTNX, CF_INSERT, PER_ITEM,
         c"Adds each item unless it may have been added."),
-    command(c"cf.bulkadd", Add, add::bulk_add, BULK, PER_ITEM,
+    command(c"cf.bulkadd", Add, add::bulk_add, CF_BULKADD, PER_ITEM,
         c"Adds a copy of each item packed in one argument."),
     command(c"cf.exists", Read, lookup::exists, ONE_ITEM, PER_LAYER,
         c"Tells whether an item may have been added."),

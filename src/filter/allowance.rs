@@ -23,6 +23,12 @@ impl Request {
         Self { held, wanted, ..Self::default() }
     }
 
+    /// The same request from a filter that frees `bytes` of other data in the same step.
+    pub(super) fn replacing(self, bytes: u64) -> Self {
+        let reused = bytes.min(self.wanted);
+        Self { held: self.held + reused, wanted: self.wanted - reused, ..self }
+    }
+
     /// The same request from a filter that shares its key with `bytes` of other data.
     pub(super) fn beside(self, bytes: u64) -> Self {
         Self { held: self.held + bytes, ..self }

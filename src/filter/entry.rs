@@ -92,19 +92,43 @@ impl Entry {
     ) -> Added {
         let Some(Pending { rebuild: Some(Rebuild { next, .. }), .. }) = self.pending.as_deref()
         else {
-            let added = self.live.add(items, if_absent, now, allowance);
-            self.guards &= added.refused == 0;
+            let mut added = self.live.add(items, if_absent, now, allowance);
+            added.changed |= added.refused != 0 && self.end_guard();
             return added;
         };
         let mut added = self.live.add(items, if_absent, now, &mut |request| {
             allowance(request.beside(next.heap_bytes()))
         });
-        self.guards &= added.refused == 0;
+        added.changed |= added.refused != 0 && self.end_guard();
         // Whoever is told "added" may delete the item later, so it needs a copy of its own.
         let fed = self.feed_rebuild(items, if_absent & !added.new & !added.refused, allowance);
         added.changed |= fed.changed;
         added.growths += fed.growths;
         added
+    }
+
+    /// As [`add`](Self::add), with the live filter taken to refuse the items in `refused`.
+    #[cold]
+    pub fn add_refusing(
+        &mut self,
+        refused: Mask,
+        items: &[&[u8]],
+        if_absent: Mask,
+        now: u64,
+        allowance: Allowance,
+    ) -> Added {
+        let mut all = Added::default();
+        for (position, item) in items.chunks(1).enumerate() {
+            let one = if refused >> position & 1 == 0 {
+                self.add(item, if_absent >> position & 1, now, allowance)
+            } else {
+                let Added { changed, growths, .. } = self.feed_rebuild(item, 0, allowance);
+                let changed = changed | self.end_guard();
+                Added { refused: 1, changed, growths, ..Added::default() }
+            };
+            all.append(one, position);
+        }
+        all
     }
 
     /// Adds a group to the rebuild alone, if there is one, and drops the rebuild if it refuses.
@@ -160,15 +184,19 @@ impl Entry {
             .is_some()
     }
 
-    /// Ends the guard, and tells whether there was one.
+    /// Ends the guard and any rebuild, which may lack the same items. Tells whether there was either.
     pub fn distrust(&mut self) -> bool {
+        self.abort_rebuild() | self.end_guard()
+    }
+
+    fn end_guard(&mut self) -> bool {
         std::mem::take(&mut self.guards)
     }
 
     /// Empties the filter and ends any guard and rebuild. Tells whether anything changed.
     pub fn clear(&mut self, allowance: Allowance) -> Result<bool> {
         // No limit stops a clear that only frees, and an empty window allocates nothing.
-        let (freed, is_window) = (self.live.heap_bytes(), matches!(self.live, Filter::Window(_)));
+        let (freed, is_window) = (self.live.heap_bytes(), self.live.is_window());
         let emptied = self.live.emptied(&mut |request| {
             if is_window || request.wanted <= freed { Ok(()) } else { allowance(request) }
         })?;
@@ -176,7 +204,7 @@ impl Entry {
         if differs {
             self.replace_filter(emptied);
         }
-        Ok(differs | self.abort_rebuild() | self.distrust())
+        Ok(differs | self.distrust())
     }
 
     /// Puts `filter` in place of the live one.
@@ -251,8 +279,7 @@ impl Entry {
         ensure(!guards || is_rebuilt(&entry.live), "this layout cannot guard")?;
         if rebuilding {
             let (token, next) = (input.u64()?, Filter::decode(input)?);
-            let follows =
-                next.family() == entry.live.family() && !matches!(entry.live, Filter::Window(_));
+            let follows = next.family() == entry.live.family() && !entry.live.is_window();
             ensure(is_rebuilt(&next) && follows, "bad rebuild")?;
             entry.edit_pending(|pending| pending.rebuild = Some(Rebuild { token, next }));
         }

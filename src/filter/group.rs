@@ -100,6 +100,15 @@ impl Added {
         self.refusal.get_or_insert(cause);
     }
 
+    /// Takes in what happened to the items from `position` on.
+    pub(super) fn append(&mut self, later: Self, position: usize) {
+        self.new |= later.new << position;
+        self.refused |= later.refused << position;
+        self.refusal = self.refusal.or(later.refusal);
+        self.changed |= later.changed;
+        self.growths += later.growths;
+    }
+
     /// Refuses item `position` of a group of `len`, and all that follow.
     pub(super) fn refuse_from(&mut self, position: usize, len: usize, cause: Error) {
         self.refuse(first(len) & !first(position), cause);

@@ -121,14 +121,14 @@ impl Filter {
     }
 
     /// A filter with the settings of this one and the items of this one and all `others`, and
-    /// whether it has any bit that this one lacks.
+    /// whether it differs from this one.
     pub fn union(&self, others: &[&Self], allowance: Allowance) -> Result<(Self, bool)> {
         fn native(filter: &Filter) -> Result<&Bloom> {
             if let Filter::Bloom(filter) = filter { Ok(filter) } else { Err(Error::MergeLayout) }
         }
         let others = others.iter().map(|other| native(other)).collect::<Result<Vec<_>>>()?;
-        let (union, gained) = native(self)?.union(&others, allowance)?;
-        Ok((Self::Bloom(union), gained))
+        let (union, differs) = native(self)?.union(&others, allowance)?;
+        Ok((Self::Bloom(union), differs))
     }
 
     /// Which commands apply.
@@ -142,6 +142,12 @@ impl Filter {
     /// Whether the filter has one of RedisBloom's layouts.
     pub fn is_imported(&self) -> bool {
         matches!(self, Self::ImportedBloom(_) | Self::ImportedCuckoo(_))
+    }
+
+    /// Whether the filter forgets items.
+    #[inline]
+    pub fn is_window(&self) -> bool {
+        matches!(self, Self::Window(_))
     }
 
     /// For a window, how many milliseconds this machine's clock is ahead of its writer's.
@@ -245,7 +251,7 @@ impl Filter {
     }
 
     /// Frees the filter without a pause.
-    pub(super) fn discard(self) {
+    pub fn discard(self) {
         let bytes = self.heap_bytes();
         super::discard(self, bytes);
     }

@@ -115,9 +115,11 @@ impl Window {
             Some(last) if last.quarter + 1 == quarter => last.filter.count(),
             _ => 0,
         };
-        let held = bytes_of(self.live_at(now));
+        let (expired, live) = self.generations.split_at(self.expired_at(now));
+        let (freed, held) = (bytes_of(expired), bytes_of(live));
         let spec = self.generation_spec(previous_count);
-        let filter = Bloom::new(spec, &mut |request| allowance(request.beside(held)))?;
+        let filter =
+            Bloom::new(spec, &mut |request| allowance(request.beside(held).replacing(freed)))?;
         for expired in self.generations.drain(..self.expired_at(now)) {
             let bytes = expired.filter.heap_bytes();
             discard(expired, bytes);

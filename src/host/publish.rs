@@ -21,7 +21,7 @@ pub enum Line<'a> {
 #[derive(Clone, Copy)]
 pub enum Word<'a> {
     Option(Token),
-    Item(&'a [u8]),
+    Bytes(&'a [u8]),
     /// The client's own arguments, passed on without a copy.
     Args(&'a [Arg]),
 }
@@ -100,7 +100,7 @@ impl Call<'_> {
     }
 
     fn replicate(&self, command: &CStr, words: &[Word]) {
-        let mut items = Vec::new();
+        let mut copies = Vec::new();
         let mut strings = SmallVec::<[_; 16]>::from_slice(&[self.key.0]);
         RECENT.with_borrow_mut(|recent| {
             let mut position = 0;
@@ -115,10 +115,10 @@ impl Call<'_> {
                         strings.push(recent[position].1.0);
                         position += 1;
                     }
-                    Word::Item(bytes) => {
-                        let item = OwnedString::new(bytes);
-                        strings.push(item.0);
-                        items.push(item);
+                    Word::Bytes(bytes) => {
+                        let copy = OwnedString::new(bytes);
+                        strings.push(copy.0);
+                        copies.push(copy);
                     }
                     Word::Args(args) => strings.extend(args.iter().map(|arg| arg.0)),
                 }

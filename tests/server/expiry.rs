@@ -47,8 +47,8 @@ fn bad_times_are_refused() {
              BF.INSERT k PXAT soon ITEMS a => -PXAT must be
              BF.INSERT k WINDOW 0 ITEMS a => -WINDOW must be
              BF.INSERT k WINDOW 60 NONSCALING ITEMS a => -must be able to grow
-             BF.INSERT k WINDOW 60 AT 99999999999999 ITEMS a => -ahead of the server's clock
-             BF.BULKADD k AT 99999999999999 LINES a => -ahead of the server's clock",
+             BF.INSERT k WINDOW 60 AT soon ITEMS a => -AT must be
+             BF.BULKADD k AT -1 LINES a => -AT must be",
         );
     });
 }
@@ -127,6 +127,29 @@ fn adding_a_known_item_renews_it() {
              BF.ADD k forgotten => 1"
         ));
     });
+}
+
+#[test]
+fn a_time_in_the_future_expires_nothing() {
+    with_client(Bloom, |client| {
+        let later = client.now() + 2 * WINDOW_MS;
+        client.script(&format!(
+            "BF.INSERT k {WINDOW} ITEMS a
+             BF.INSERT k AT {later} ITEMS b
+             BF.BULKADD k AT {later} LINES c
+             BF.MEXISTS k a b c => [1, 1, 1]"
+        ));
+    });
+}
+
+#[test]
+fn a_window_reuses_its_expired_memory_on_a_nearly_full_server() {
+    let server = Server::start();
+    let client = &mut Client::new(&server, Bloom);
+    let long_ago = client.now() - 2 * WINDOW_MS;
+    client.script(&format!("BF.INSERT k {WINDOW} CAPACITY 20000000 AT {long_ago} ITEMS a"));
+    let room = client.info::<u64>("used_memory") + 2_000_000;
+    client.script(&format!("CONFIG SET maxmemory {room} \n BF.ADD k b => 1"));
 }
 
 #[test]

@@ -47,6 +47,18 @@ fn a_lost_cleared_or_distrusted_filter_stops_guarding_even_after_new_adds() {
 }
 
 #[test]
+fn distrust_also_drops_a_rebuild_that_began_earlier() {
+    each_family(|client| {
+        client.script(
+            "XF.REBUILD k BEGIN TOKEN 1
+             XF.REBUILD k DISTRUST => OK
+             XF.REBUILD k COMMIT 1 => -no rebuild
+             XF.GUARD k z => [1]",
+        );
+    });
+}
+
+#[test]
 fn a_refused_add_ends_the_guard_until_the_next_rebuild() {
     each_family(|client| {
         client.reserve("k", 10, "EXPANSION 0");

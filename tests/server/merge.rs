@@ -91,3 +91,16 @@ fn a_union_guards_only_if_its_destination_did() {
         );
     });
 }
+
+/// With this seed and rate, `64097` sets no bit that `a` to `f` have not.
+#[test]
+fn a_small_destination_gains_an_item_whose_bits_it_has_already() {
+    with_client(Bloom, |client| {
+        client.script(
+            "BF.INSERT listed CAPACITY 500 ERROR 0.3 SEED 1 ITEMS a b c d e f
+             BF.INSERT source CAPACITY 500 ERROR 0.3 SEED 1 ITEMS 64097
+             BF.MERGE listed source
+             BF.EXISTS listed 64097 => 1",
+        );
+    });
+}

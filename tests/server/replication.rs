@@ -139,3 +139,35 @@ fn while_fed(client: &mut Client, key: &str, cause: &str) {
     assert!(reply.contains("was aborted") && reply.contains(cause), "{reply}");
     client.script(&format!("XF.REBUILD {key} COMMIT 2 => -no rebuild"));
 }
+
+/// The seventh item turns a list of hashes into bits, among which it is already a false positive.
+#[test]
+fn an_add_that_is_not_new_but_changes_the_filter_is_replicated() {
+    let mut primary = Server::builder().args("--appendonly yes").start();
+    let replica = primary.replica();
+    Client::new(&primary, Family::Bloom).script(
+        "BF.INSERT live CAPACITY 500 ERROR 0.3 SEED 1 ITEMS a b c d e f
+         BF.ADD live 64097 => 0
+         BF.REBUILD next BEGIN CAPACITY 500 ERROR 0.3 SEED 1 TOKEN 1
+         BF.REBUILD next ADD 1 a b c d e f
+         BF.REBUILD next ADD 1 64097 => 0",
+    );
+    assert_replica_and_replay_agree(&mut primary, &replica, |same| same);
+}
+
+#[test]
+fn a_refused_bulk_add_is_replicated_in_about_its_own_size() {
+    let primary = Server::start();
+    let replica = primary.replica();
+    let data = "a".repeat(1_000_000) + "bcdefghijklmnop";
+    for family in Family::ALL {
+        let (client, key) = (&mut Client::new(&primary, family), &family.to_string());
+        client.reserve(key, 8, "EXPANSION 0");
+        let before: usize = client.info("master_repl_offset");
+        let reply = client.run_on_data(&format!("XF.BULKADD {key} WIDTH 1"), &data);
+        assert!(reply.contains("items were taken"), "{reply}");
+        assert!(client.info::<usize>("master_repl_offset") - before < data.len() * 6 / 5);
+    }
+    primary.sync(&replica);
+    assert_eq!(replica.connect().digest(), primary.connect().digest());
+}

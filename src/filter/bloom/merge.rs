@@ -11,7 +11,7 @@ const MAX_SCALING_SHARE: f64 = 0.9;
 
 impl Bloom {
     /// A filter with the settings of `self` and the items of `self` and all `others`, and whether
-    /// it has any bit that `self` lacks.
+    /// it differs from `self`.
     pub fn union(&self, others: &[&Self], allowance: Allowance) -> Result<(Self, bool)> {
         let all = || others.iter().copied().chain([self]);
         all().try_for_each(|other| self.check_mergeable(other))?;
@@ -22,7 +22,10 @@ impl Bloom {
         let own_ones = layer.absorb(&self.layers[0])?;
         let ones = others.iter().try_fold(own_ones, |_, other| layer.absorb(&other.layers[0]))?;
         let with_layer = |layer| Self { layers: smallvec![layer], ..*self };
-        if ones == own_ones {
+        // A list does not answer by bits, so it may lack an item whose bits it has.
+        let outgrows_list =
+            self.layers[0].is_list() && others.iter().any(|other| other.count() > 0);
+        if ones == own_ones && !outgrows_list {
             return Ok((with_layer(layer), false));
         }
 

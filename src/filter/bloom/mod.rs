@@ -104,6 +104,7 @@ impl Bloom {
         added
     }
 
+    /// Apart from [`Scalable`], which is compiled once for each instruction set.
     #[cold]
     fn append_layer(&mut self, allowance: Allowance) -> Result<()> {
         if !self.scaling {

@@ -1,18 +1,18 @@
-//! RedisBloom's cuckoo filter: layers of one-byte slots, with a power of two of buckets each.
+//! RedisBloom's cuckoo filter: a list of [layers](super::cuckoo_layer).
 //!
 //! Every fingerprint is placed where RedisBloom would place it, because a replica that answered
 //! `ADDNX` differently from its primary could later lose an item.
 
 use super::MAX_LAYERS;
 use super::chunks::DumpProgress;
+use super::cuckoo_layer::{EMPTY, Hash, Layer};
 use crate::filter::error::ensure;
-use crate::filter::group::{Added, Deleted, Mask, PerItem, find_in, first, positions, select};
+use crate::filter::group::{Added, Deleted, Mask, PerItem, find_in, first, select};
 use crate::filter::{
     Allowance, Buffer, Compaction, CuckooSpec, CuckooSummary, Error, LayerSummary,
 };
-use crate::filter::{MAX_EXPANSION, Request, Result, Summary};
+use crate::filter::{MAX_EXPANSION, Request, Result, Summary, discard};
 
-const EMPTY: u8 = 0;
 /// Slots times layers that a compaction gets through in about half a millisecond.
 const QUICK_COMPACTION: u64 = 1 << 17;
 
@@ -32,32 +32,6 @@ pub(super) struct Settings {
     pub bucket_size: u8,
     pub max_iterations: u16,
     pub expansion: u16,
-}
-
-pub(super) struct Layer {
-    pub data: Buffer,
-    pub buckets: u64,
-    bucket_size: usize,
-}
-
-/// A fingerprint, and a number that reduces to one of its buckets in any layer.
-#[derive(Clone, Copy)]
-struct Hash {
-    place: u64,
-    fingerprint: u8,
-}
-
-impl Hash {
-    #[inline(always)]
-    fn of(item: &[u8]) -> Self {
-        let place = murmur2::murmur64a(item, 0);
-        Self { place, fingerprint: (place % 255) as u8 + 1 }
-    }
-
-    #[inline(always)]
-    fn alternate(self) -> Self {
-        Self { place: self.place ^ (u64::from(self.fingerprint) * 0x5bd1_e995), ..self }
-    }
 }
 
 impl Settings {
@@ -85,85 +59,6 @@ impl Settings {
         let growth = u64::from(self.expansion).checked_pow(index as u32)?;
         let bytes = self.buckets.checked_mul(growth)?.checked_mul(self.bucket_size.into())?;
         (bytes > 0 && index < MAX_LAYERS).then_some(bytes)
-    }
-}
-
-impl Layer {
-    fn new(data: Buffer, settings: &Settings) -> Self {
-        Self {
-            buckets: data.size() / u64::from(settings.bucket_size),
-            bucket_size: settings.bucket_size.into(),
-            data,
-        }
-    }
-
-    #[inline(always)]
-    fn first_slot(&self, hash: Hash) -> usize {
-        (hash.place & (self.buckets - 1)) as usize * self.bucket_size
-    }
-
-    #[inline(always)]
-    fn bucket(&self, hash: Hash) -> &[u8] {
-        &self.data[self.first_slot(hash)..][..self.bucket_size]
-    }
-
-    #[inline(always)]
-    fn find_in_bucket(&self, hash: Hash, value: u8) -> Option<usize> {
-        self.bucket(hash)
-            .iter()
-            .position(|&slot| slot == value)
-            .map(|offset| self.first_slot(hash) + offset)
-    }
-
-    /// The first slot that holds `value` in either bucket of `hash`.
-    #[inline(always)]
-    fn find(&self, hash: Hash, value: u8) -> Option<usize> {
-        self.find_in_bucket(hash, value).or_else(|| self.find_in_bucket(hash.alternate(), value))
-    }
-
-    /// Replaces the first `old` in either bucket of `hash`, if there is one.
-    #[inline(always)]
-    fn replace(&mut self, hash: Hash, old: u8, new: u8) -> bool {
-        self.find(hash, old).map(|slot| self.data[slot] = new).is_some()
-    }
-
-    fn count(&self, hash: Hash) -> usize {
-        let in_bucket =
-            |hash: Hash| self.bucket(hash).iter().filter(|&&slot| slot == hash.fingerprint).count();
-        in_bucket(hash) + in_bucket(hash.alternate())
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, hashes: &[Hash], items: Mask) {
-        if self.data.outgrows_cache() {
-            for item in positions(items) {
-                self.data.prefetch(self.first_slot(hashes[item]));
-                self.data.prefetch(self.first_slot(hashes[item].alternate()));
-            }
-        }
-    }
-
-    /// Displaces residents to make room, or leaves the layer as it was.
-    fn displace(&mut self, mut held: Hash, max_iterations: u16) -> bool {
-        let rounds = 0..usize::from(max_iterations);
-        for round in rounds.clone() {
-            self.swap(&mut held, round);
-            held = held.alternate();
-            if let Some(free) = self.find_in_bucket(held, EMPTY) {
-                self.data[free] = held.fingerprint;
-                return true;
-            }
-        }
-        for round in rounds.rev() {
-            held = held.alternate();
-            self.swap(&mut held, round);
-        }
-        false
-    }
-
-    fn swap(&mut self, held: &mut Hash, round: usize) {
-        let slot = self.first_slot(*held) + round % self.bucket_size;
-        std::mem::swap(&mut held.fingerprint, &mut self.data[slot]);
     }
 }
 
@@ -196,7 +91,8 @@ impl Cuckoo {
             .enumerate()
             .map(|(index, data)| (settings.layer_bytes(index), data.size()));
         ensure(!layers.is_empty() && sizes.all(|(due, size)| due == Some(size)), "bad layer size")?;
-        let layers = layers.into_iter().map(|data| Layer::new(data, &settings)).collect();
+        let layers =
+            layers.into_iter().map(|data| Layer::new(data, settings.bucket_size)).collect();
         Ok(Self { layers, settings, items, deletes, dump: DumpProgress::default() })
     }
 
@@ -278,7 +174,7 @@ impl Cuckoo {
             self.layers[tables - 1].count(cause) == 2 * usize::from(self.settings.bucket_size);
         let for_one_item = only_copies && self.items < held / 16;
         allowance(Request { held, wanted, tables, for_one_item })?;
-        self.layers.push(Layer::new(Buffer::zeroed(wanted)?, &self.settings));
+        self.layers.push(Layer::new(Buffer::zeroed(wanted)?, self.settings.bucket_size));
         Ok(())
     }
 
@@ -337,7 +233,8 @@ impl Cuckoo {
                 }
             }
             if emptied && index + 1 == self.layers.len() {
-                self.layers.pop();
+                let bytes = self.layers[index].data.size();
+                discard(self.layers.pop(), bytes);
                 changed = true;
             }
             if !go_on(emptied) {

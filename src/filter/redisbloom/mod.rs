@@ -7,6 +7,7 @@
 pub(super) mod bloom;
 pub(super) mod chunks;
 pub(super) mod cuckoo;
+mod cuckoo_layer;
 pub mod rdb;
 
 /// The most layers that a chunk header can announce.
