@@ -3,11 +3,11 @@
 use ironbloom::filter::Family;
 
 use crate::harness::Talk;
-use crate::load::{Contest, Load, Side, medians};
+use crate::load::{Contest, Load, Side, typical};
 use crate::report::Report;
 use crate::throughput::save_and_load;
 
-const KEYS: u64 = 100_000;
+const KEYS: u64 = 20_000;
 
 pub fn run(contest: &mut Contest, report: &mut Report) {
     if !contest.has_redisbloom {
@@ -28,13 +28,17 @@ pub fn run(contest: &mut Contest, report: &mut Report) {
                 side.control.check("FLUSHALL SYNC", "OK");
                 for_each_key(side, command, args)
             };
-            report.row(&format!("create by {command}"), medians(7, |_| contest.both(create)), None);
+            report.row(
+                &format!("create by {command}"),
+                typical(30, |_| contest.both(create)),
+                None,
+            );
         }
         let family_only = family.pick("CARD", "COMPACT");
         for (command, args) in [("INFO", ""), ("DEBUG", ""), (family_only, "")] {
             report.row(
                 command,
-                medians(5, |_| contest.both(|side| for_each_key(side, command, args))),
+                typical(30, |_| contest.both(|side| for_each_key(side, command, args))),
                 None,
             );
         }
@@ -48,7 +52,7 @@ pub fn run(contest: &mut Contest, report: &mut Report) {
         });
         report.row(
             "SCANDUMP and LOADCHUNK of 10M, µs",
-            medians(5, |_| contest.both(|side| copy_in_chunks(side, prefix) / 1e3)),
+            typical(5, |_| contest.both(|side| copy_in_chunks(side, prefix) / 1e3)),
             None,
         );
     }

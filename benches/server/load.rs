@@ -122,11 +122,15 @@ impl Contest {
     }
 }
 
-/// Each column's median over `rounds` interleaved rounds.
-pub fn medians<const N: usize>(rounds: u64, round: impl FnMut(u64) -> [f64; N]) -> [f64; N] {
+/// Each column's mean over `rounds` interleaved rounds, of which the slowest tenth is left out.
+///
+/// A shared machine changes speed from one second to the next. Many short rounds, kept or dropped
+/// as a whole, give all columns the same share of that.
+pub fn typical<const N: usize>(rounds: u64, round: impl FnMut(u64) -> [f64; N]) -> [f64; N] {
     let mut results: Vec<_> = (0..rounds).map(round).collect();
+    results.sort_by(|a, b| a.iter().sum::<f64>().total_cmp(&b.iter().sum()));
+    results.truncate(results.len() - results.len().div_ceil(10));
     std::array::from_fn(|column| {
-        results.sort_by(|a, b| a[column].total_cmp(&b[column]));
-        results[results.len() / 2][column]
+        results.iter().map(|round| round[column]).sum::<f64>() / results.len() as f64
     })
 }

@@ -5,15 +5,15 @@ use std::ops::Range;
 use ironbloom::filter::Family;
 
 use crate::harness::Talk;
-use crate::load::{Contest, Load, Side, medians};
+use crate::load::{Contest, Load, Side, typical};
 use crate::report::Report;
 use crate::scene::{Layout, Scene};
 
-const ROUNDS: u64 = 9;
+const ROUNDS: u64 = 40;
 /// Each way of adding gets this many turns, spread evenly from empty to full.
-const TURNS: u64 = 20;
+const TURNS: u64 = 50;
 /// The most items that are encoded ahead of sending.
-const MAX_TURN: u64 = 200_000;
+const MAX_TURN: u64 = 100_000;
 
 /// A command, the keyword before its items, and how many items it takes.
 #[derive(Clone, Copy)]
@@ -97,9 +97,9 @@ impl Op {
         ]
     }
 
-    /// Enough items to take some tens of milliseconds.
+    /// Enough items to take some milliseconds.
     fn sample(self) -> u64 {
-        if self.2 == 1 { 50_000 } else { MAX_TURN }
+        if self.2 == 1 { 10_000 } else { 50_000 }
     }
 
     fn label(self) -> String {
@@ -152,7 +152,7 @@ fn look_up(contest: &mut Contest, scene: &Scene, report: &mut Report) {
     let guard = (scene.layout == Layout::Rebuilding).then_some(plain("GUARD", 100));
     for op in LOOKUPS.iter().copied().chain(count).chain(guard).filter(|op| op.2 <= scene.size) {
         for (kind, base) in [("hit", 0), ("miss", scene.total_items())] {
-            let [ours, theirs, floor] = medians(ROUNDS, |round| {
+            let [ours, theirs, floor] = typical(ROUNDS, |round| {
                 let first = base + scene.total_items() / ROUNDS / 1000 * 1000 * round;
                 let numbers = first..first + op.sample();
                 let [ours, theirs] = op.both(contest, scene, numbers.clone());
@@ -178,7 +178,7 @@ pub fn save_and_load(contest: &mut Contest, units: u64, report: &mut Report) {
     for (label, command) in [("save", "SAVE"), ("load", "DEBUG RELOAD NOSAVE")] {
         let run =
             |side: &mut Side| side.time(|side| side.control.check(command, "OK")) / units as f64;
-        report.row(label, medians(3, |_| contest.both(run)), None);
+        report.row(label, typical(4, |_| contest.both(run)), None);
     }
     let bytes = contest.both(|side| side.control.info::<f64>("used_memory_dataset"));
     report.row("memory, bits", bytes.map(|bytes| bytes * 8.0 / units as f64), None);
@@ -186,9 +186,9 @@ pub fn save_and_load(contest: &mut Contest, units: u64, report: &mut Report) {
 
 /// Stays under the tenth of the items at which RedisBloom compacts; the pauses cover that.
 fn delete(contest: &mut Contest, scene: &Scene, report: &mut Report) {
-    const ITEMS: u64 = 20_000;
+    const ITEMS: u64 = 4000;
     for (offset, op) in [(0, plain("DEL", 1)), (ITEMS, plain("MDEL", 100))] {
-        let nanos = medians(ROUNDS, |round| {
+        let nanos = typical(ROUNDS, |round| {
             let first = scene.total_items() / ROUNDS / 1000 * 1000 * round + offset;
             op.both(contest, scene, first..first + ITEMS).map(|nanos| nanos / ITEMS as f64)
         });

@@ -95,5 +95,5 @@ fn split_lines<'a, S: Simd>(simd: S, data: &'a [u8], mut visit: impl FnMut(&[&'a
 
 #[inline(always)]
 fn without_cr(line: &[u8]) -> &[u8] {
-    line.strip_suffix(b"\r").unwrap_or(line)
+    &line[..line.len() - usize::from(line.last() == Some(&b'\r'))]
 }

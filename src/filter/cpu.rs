@@ -1,4 +1,4 @@
-//! Which vector instructions the Bloom kernel runs on. Every choice sets the same bits.
+//! Which instructions the filters' inner loops run on. Every choice sets the same bits.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

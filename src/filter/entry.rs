@@ -82,7 +82,7 @@ impl Entry {
     ///
     /// A refusal ends the guard. A rebuild that refuses is dropped, since committing it would
     /// lose items.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         items: &[&[u8]],
@@ -90,16 +90,21 @@ impl Entry {
         now: u64,
         allowance: Allowance,
     ) -> Added {
-        let Some(Pending { rebuild: Some(Rebuild { next, .. }), .. }) = self.pending.as_deref()
-        else {
-            let mut added = self.live.add(items, if_absent, now, allowance);
-            added.changed |= added.refused != 0 && self.end_guard();
-            return added;
+        let mut added = match self.rebuild() {
+            None => self.live.add(items, if_absent, now, allowance),
+            Some(_) => self.add_to_both(items, if_absent, allowance),
         };
-        let mut added = self.live.add(items, if_absent, now, &mut |request| {
-            allowance(request.beside(next.heap_bytes()))
+        if added.refused != 0 {
+            added.changed |= self.end_guard();
+        }
+        added
+    }
+
+    fn add_to_both(&mut self, items: &[&[u8]], if_absent: Mask, allowance: Allowance) -> Added {
+        let next = self.pending.iter().flat_map(|pending| &pending.rebuild);
+        let mut added = self.live.add(items, if_absent, 0, &mut |request| {
+            allowance(request.beside(next.clone().map(|rebuild| rebuild.next.heap_bytes()).sum()))
         });
-        added.changed |= added.refused != 0 && self.end_guard();
         // Whoever is told "added" may delete the item later, so it needs a copy of its own.
         let fed = self.feed_rebuild(items, if_absent & !added.new & !added.refused, allowance);
         added.changed |= fed.changed;

@@ -179,7 +179,7 @@ impl Filter {
 
     /// Adds the items in order. A cuckoo filter stores another copy of a known item, unless
     /// it is in `if_absent`.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         items: &[&[u8]],

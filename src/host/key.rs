@@ -7,54 +7,85 @@ use std::ptr::{NonNull, null_mut};
 use redis_module::raw::{self, RedisModuleKey, RedisModuleType};
 
 use super::data_type::{Kind, into_value};
-use super::{Arg, Server};
+use super::{Arg, Server, set_signal_on_close};
 use crate::filter::{Entry, Family};
 
 /// The key holds something other than a filter of the family asked for.
 pub struct WrongType;
 
-pub struct Keys<'a>(pub(super) Server<'a>);
+pub struct Keys<'a> {
+    server: Server<'a>,
+    /// The key last opened for writing. It stays open until it is known whether it changed.
+    written: Handle,
+}
+
+/// Null for a missing key opened to read.
+struct Handle(*mut RedisModuleKey);
 
 /// A key that holds a filter of the right family, or nothing.
 pub struct ReadKey<'a> {
-    /// Null for a missing key opened to read.
-    handle: *mut RedisModuleKey,
-    value: Option<(NonNull<Entry>, *mut RedisModuleType)>,
+    _handle: Handle,
+    value: Value,
     lifetime: PhantomData<&'a ()>,
 }
 
-pub struct WriteKey<'a>(ReadKey<'a>);
+/// As [`ReadKey`], to be changed.
+pub struct WriteKey<'a> {
+    handle: &'a mut Handle,
+    value: Value,
+}
 
-impl Keys<'_> {
+type Value = Option<(NonNull<Entry>, *mut RedisModuleType)>;
+
+impl<'a> Keys<'a> {
+    #[inline]
+    pub(super) fn new(server: Server<'a>) -> Self {
+        Self { server, written: Handle(null_mut()) }
+    }
+
     #[inline]
     pub fn read(&self, name: &Arg, family: Family) -> Result<ReadKey<'_>, WrongType> {
-        self.open(name, family, raw::REDISMODULE_READ)
+        let (_handle, value) = self.open(name, family, raw::REDISMODULE_READ)?;
+        Ok(ReadKey { _handle, value, lifetime: PhantomData })
     }
 
     #[inline]
     pub fn write(&mut self, name: &Arg, family: Family) -> Result<WriteKey<'_>, WrongType> {
-        self.open(name, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE).map(WriteKey)
+        let value;
+        (self.written, value) =
+            self.open(name, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)?;
+        Ok(WriteKey { handle: &mut self.written, value })
     }
 
+    /// Tells `WATCH` and client caches that the key last opened for writing has changed.
+    ///
+    /// The server does that on closing a key, unless the module has opted out, so we opt in for
+    /// this moment. `SignalModifiedKey` would look the key up again, for a tenth of an add's time.
     #[inline]
-    fn open(&self, name: &Arg, family: Family, mode: u32) -> Result<ReadKey<'_>, WrongType> {
+    pub(super) fn close_as_modified(&mut self) {
+        set_signal_on_close(self.server, true);
+        self.written = Handle(null_mut());
+        set_signal_on_close(self.server, false);
+    }
+
+    #[inline(always)]
+    fn open(&self, name: &Arg, family: Family, mode: u32) -> Result<(Handle, Value), WrongType> {
         // SAFETY: the context and name are live, and each call accepts a null handle. A value of
         // one of our types is an `Entry`. Key types are compared as plain numbers, because
         // servers keep adding new ones.
         unsafe {
-            let handle = api!(RedisModule_OpenKey)(self.0.ctx, name.0, mode as c_int);
-            let mut key = ReadKey { handle, value: None, lifetime: PhantomData };
-            let data_type = api!(RedisModule_ModuleTypeGetType)(handle);
-            if [false, true]
-                .into_iter()
-                .any(|imported| Kind { family, imported }.data_type() == data_type)
+            let handle = Handle(api!(RedisModule_OpenKey)(self.server.ctx, name.0, mode as c_int));
+            let data_type = api!(RedisModule_ModuleTypeGetType)(handle.0);
+            let is_kind = |imported| Kind { family, imported }.data_type() == data_type;
+            if is_kind(false) || is_kind(true) {
+                let entry = NonNull::new(api!(RedisModule_ModuleTypeGetValue)(handle.0).cast());
+                Ok((handle, entry.map(|entry| (entry, data_type))))
+            } else if api!(RedisModule_KeyType)(handle.0) == raw::REDISMODULE_KEYTYPE_EMPTY as c_int
             {
-                let entry = NonNull::new(api!(RedisModule_ModuleTypeGetValue)(handle).cast());
-                key.value = entry.map(|entry| (entry, data_type));
-            } else if api!(RedisModule_KeyType)(handle) != raw::REDISMODULE_KEYTYPE_EMPTY as c_int {
-                return Err(WrongType);
+                Ok((handle, None))
+            } else {
+                Err(WrongType)
             }
-            Ok(key)
         }
     }
 }
@@ -67,11 +98,13 @@ impl ReadKey<'_> {
     }
 }
 
-impl Drop for ReadKey<'_> {
+impl Drop for Handle {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: closes the handle once; null is accepted.
-        unsafe { api!(RedisModule_CloseKey)(self.handle) };
+        if !self.0.is_null() {
+            // SAFETY: closes the handle once.
+            unsafe { api!(RedisModule_CloseKey)(self.0) };
+        }
     }
 }
 
@@ -79,7 +112,7 @@ impl WriteKey<'_> {
     #[inline]
     pub fn entry(&mut self) -> Option<&mut Entry> {
         // SAFETY: the server keeps the value while the command runs, and this is its only handle.
-        self.0.value.map(|(mut entry, _)| unsafe { entry.as_mut() })
+        self.value.map(|(mut entry, _)| unsafe { entry.as_mut() })
     }
 
     /// Stores `entry` under a key that holds nothing, to expire at `deadline` in Unix milliseconds.
@@ -99,9 +132,9 @@ impl WriteKey<'_> {
     ) {
         // SAFETY: the handle is open for writing, and the server takes over the entry.
         unsafe {
-            api!(RedisModule_ModuleTypeSetValue)(self.0.handle, data_type, entry.as_ptr().cast());
+            api!(RedisModule_ModuleTypeSetValue)(self.handle.0, data_type, entry.as_ptr().cast());
         }
-        self.0.value = Some((entry, data_type));
+        self.value = Some((entry, data_type));
         if let Some(deadline) = deadline {
             self.set_deadline(deadline);
         }
@@ -113,8 +146,8 @@ impl WriteKey<'_> {
         // SAFETY: the handle is open for writing.
         unsafe {
             match raw::RedisModule_SetAbsExpire {
-                Some(set) => set(self.0.handle, deadline),
-                None => api!(RedisModule_SetExpire)(self.0.handle, time_to_live()),
+                Some(set) => set(self.handle.0, deadline),
+                None => api!(RedisModule_SetExpire)(self.handle.0, time_to_live()),
             }
         };
     }
@@ -123,9 +156,9 @@ impl WriteKey<'_> {
         // SAFETY: the handle is open. Both functions give -1 for a key that does not expire.
         let (time, base) = unsafe {
             match raw::RedisModule_GetAbsExpire {
-                Some(get) => (get(self.0.handle), 0),
+                Some(get) => (get(self.handle.0), 0),
                 None => (
-                    api!(RedisModule_GetExpire)(self.0.handle),
+                    api!(RedisModule_GetExpire)(self.handle.0),
                     Server::without_client().now() as i64,
                 ),
             }
@@ -144,7 +177,7 @@ impl WriteKey<'_> {
         // SAFETY: the handle is open for writing. Setting a value frees the old one, so that is
         // first swapped for null, which our callbacks accept.
         unsafe {
-            api!(RedisModule_ModuleTypeReplaceValue)(self.0.handle, from, null_mut(), null_mut())
+            api!(RedisModule_ModuleTypeReplaceValue)(self.handle.0, from, null_mut(), null_mut())
         };
         self.install(entry, to, deadline);
     }
@@ -154,8 +187,8 @@ impl WriteKey<'_> {
 impl Drop for WriteKey<'_> {
     #[inline]
     fn drop(&mut self) {
-        let due = self.0.entry().map(|entry| Kind::of(entry).data_type());
-        if let (Some((entry, data_type)), Some(due)) = (self.0.value, due)
+        let due = self.entry().map(|entry| Kind::of(entry).data_type());
+        if let (Some((entry, data_type)), Some(due)) = (self.value, due)
             && data_type != due
         {
             self.change_type(entry, data_type, due);

@@ -29,6 +29,7 @@ mod reply;
 mod server;
 
 use std::ffi::{CStr, CString, c_int, c_void};
+use std::sync::LazyLock;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
@@ -86,20 +87,26 @@ fn load(server: Server, args: &[Arg]) -> Result<(), String> {
     }
     config::apply_load_arguments(args)?;
 
-    let mut options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
-        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
-        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD;
-    if is_valkey() {
-        options |= VALKEY_SLOT_MIGRATION;
-    }
+    set_signal_on_close(server, false);
     // SAFETY: the context is live, and `report` has the signature of an INFO callback.
-    unsafe {
-        api!(RedisModule_SetModuleOptions)(server.ctx, options as c_int);
-        check(api!(RedisModule_RegisterInfoFunc)(server.ctx, Some(report)), c"INFO")?;
-    }
+    check(unsafe { api!(RedisModule_RegisterInfoFunc)(server.ctx, Some(report)) }, c"INFO")?;
     data_type::register(server)?;
     register::commands(server)?;
     configs::register(server)
+}
+
+/// Sets the module's options, of which only this one ever changes: whether closing a key that is
+/// open for writing signals it as modified.
+#[inline]
+fn set_signal_on_close(server: Server, signal: bool) {
+    static LASTING: LazyLock<u32> = LazyLock::new(|| {
+        raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
+            | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
+            | if is_valkey() { VALKEY_SLOT_MIGRATION } else { 0 }
+    });
+    let silent = if signal { 0 } else { raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED };
+    // SAFETY: the context is live. The server only stores the number.
+    unsafe { api!(RedisModule_SetModuleOptions)(server.ctx, (*LASTING | silent) as c_int) };
 }
 
 /// The crate's version as `MODULE LIST` shows it: 1.2.3 is 10203.

@@ -87,9 +87,9 @@ impl Call<'_> {
                 Line::Restated(command, words) => self.replicate(command, &words),
             }
         }
+        self.keys.close_as_modified();
         // SAFETY: the context and the key's name are live.
         unsafe {
-            api!(RedisModule_SignalModifiedKey)(ctx, self.key.0);
             api!(RedisModule_NotifyKeyspaceEvent)(
                 ctx,
                 raw::REDISMODULE_NOTIFY_MODULE,

@@ -39,7 +39,7 @@ fn run(command: &Command, server: Server, argv: &[Arg]) {
     let reply = Reply(server);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let (key, args) = command.split_arguments(argv)?;
-        (command.run)(&mut Call { name, family, key, args, keys: Keys(server), reply, server })
+        (command.run)(&mut Call { name, family, key, args, keys: Keys::new(server), reply, server })
     }));
     match outcome {
         Ok(Ok(())) => {}

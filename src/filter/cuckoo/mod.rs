@@ -7,17 +7,19 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use self::shape::{Address, Shape};
+use fearless_simd::dispatch;
+
+use self::shape::{Address, Seat, Shape};
 use self::table::Table;
 use super::codec::{Part, Reader, Writer};
 use super::error::ensure;
-use super::group::{Added, Mask, PerItem, find_in, first, positions, select};
+use super::group::{Added, Mask, PerItem, find_in, first, positions};
 use super::hash::Hash;
 use super::summary::any_of;
 use super::{
     Allowance, Buffer, CuckooSpec, CuckooSummary, Error, Expansion, Request, Result, Summary,
 };
-use super::{MAX_CAPACITY, MAX_EXPANSION, MIN_CUCKOO_ERROR, discard};
+use super::{MAX_CAPACITY, MAX_EXPANSION, MIN_CUCKOO_ERROR, cpu, discard};
 
 /// Far more tables than growth can reach before memory ends.
 const MAX_TABLES: usize = 1024;
@@ -59,81 +61,114 @@ impl Cuckoo {
         self.spec
     }
 
-    pub fn contains(&self, items: &[&[u8]]) -> Mask {
-        let mut hashes = PerItem::new();
-        Hash::each(items, self.spec.seed, &mut hashes);
-        self.find(&hashes, first(items.len()))
+    #[inline(always)]
+    fn seat(&self, item: &[u8]) -> Seat {
+        self.tables[0].shape.seat(Hash::of(item, self.spec.seed))
     }
 
-    fn find(&self, hashes: &[Hash], candidates: Mask) -> Mask {
-        find_in(&self.tables, candidates, |table, candidates| table.sieve(hashes, candidates))
+    #[inline(always)]
+    fn seat_each(&self, items: &[&[u8]], seats: &mut PerItem<Seat>) {
+        let (mut hashes, shape) = (PerItem::new(), self.tables[0].shape);
+        Hash::each(items, self.spec.seed, &mut hashes);
+        for &hash in &hashes {
+            seats.push(shape.seat(hash));
+        }
+    }
+
+    // These are dispatched for the shifts and bit counts that come with the vector instructions.
+
+    pub fn contains(&self, items: &[&[u8]]) -> Mask {
+        dispatch!(cpu::level(), _ => {
+            if let [item] = items {
+                return find(&self.tables, &[self.seat(item)], 1);
+            }
+            let mut seats = PerItem::new();
+            self.seat_each(items, &mut seats);
+            find(&self.tables, &seats, first(items.len()))
+        })
     }
 
     pub fn copies(&self, item: &[u8]) -> u64 {
-        let hash = Hash::of(item, self.spec.seed);
-        let counts = self.tables.iter().map(|table| table.count(&table.shape.locate(hash)));
-        counts.fold(0, u64::saturating_add)
+        dispatch!(cpu::level(), _ => {
+            let (seat, mut copies) = (self.seat(item), 0_u64);
+            for table in &self.tables {
+                let address = table.shape.locate(&seat);
+                if table.holds(&address) {
+                    copies = copies.saturating_add(table.count(&address));
+                }
+            }
+            copies
+        })
     }
 
     /// Adds a copy of each item, except of those in `if_absent` that the filter holds.
     pub fn add(&mut self, items: &[&[u8]], if_absent: Mask, allowance: Allowance) -> Added {
-        let (mut hashes, mut addresses) = (PerItem::new(), PerItem::new());
-        Hash::each(items, self.spec.seed, &mut hashes);
-        let mut added = Added::default();
-        let mut pending = first(items.len());
-        while pending != 0 {
-            pending &= !self.find(&hashes, pending & if_absent);
-            // Items go to the oldest open table. With none open, the newest still counts repeats.
-            let open = self.tables.iter().position(Table::is_open);
-            let index = open.unwrap_or(self.tables.len() - 1);
-            self.tables[index].locate(&hashes, pending, &mut addresses);
-            for item in positions(pending) {
-                let (table, address) = (&self.tables[index], &addresses[item]);
-                if open.is_some() && !table.is_open() {
-                    break;
-                }
-                let known = table.holds(address);
-                if !(known && if_absent >> item & 1 == 1) {
-                    match self.store(index, address, known, allowance) {
-                        Ok(Step::Stored) => added.accept(1 << item),
-                        Ok(Step::Grew) => {
-                            added.growths += 1;
-                            break;
-                        }
-                        Err(cause) => added.refuse(1 << item, cause),
-                    }
-                }
-                pending &= !(1 << item);
+        let (mut seats, mut added) = (PerItem::new(), Added::default());
+        dispatch!(cpu::level(), _ => {
+            self.seat_each(items, &mut seats);
+            let mut pending = first(items.len());
+            while pending != 0 {
+                pending = self.fill(&seats, pending, if_absent, &mut added, allowance);
             }
-        }
+        });
         let stored = u64::from(added.new.count_ones());
         self.items = self.items.saturating_add(stored);
         self.revision = self.revision.wrapping_add(stored);
         added
     }
 
-    /// Every refusal comes before the first write.
+    /// Adds `pending` items in order to the oldest open table, and returns those that are left once
+    /// another table is due. With none open, the newest still counts repeats.
     #[inline(always)]
-    fn store(
+    fn fill(
         &mut self,
-        index: usize,
-        address: &Address,
-        known: bool,
+        seats: &[Seat],
+        mut pending: Mask,
+        if_absent: Mask,
+        added: &mut Added,
         allowance: Allowance,
-    ) -> Result<Step> {
-        let table = &mut self.tables[index];
-        if self.spec.expansion == Expansion::Factor(0) && !table.admits_when_fixed(address) {
-            return Err(Error::Full);
+    ) -> Mask {
+        let open = self.tables.iter().position(Table::is_open);
+        let index = open.unwrap_or(self.tables.len() - 1);
+        if pending & if_absent != 0 && self.tables.len() > 1 {
+            pending &= !find(&self.tables, seats, pending & if_absent);
         }
-        if known {
-            self.store_repeat(index, address, allowance)?;
-        } else if table.is_open() {
-            table.insert(address, self.spec.max_iterations);
-        } else {
-            self.grow(allowance)?;
-            return Ok(Step::Grew);
+        let mut addresses = PerItem::new();
+        self.tables[index].locate(seats, pending, &mut addresses);
+        self.tables[index].prefetch_moves(&addresses);
+        let is_fixed = self.spec.expansion == Expansion::Factor(0);
+        let mut addresses = &addresses[..];
+        loop {
+            let count = self.tables[index].insert_run(addresses, is_fixed);
+            let rest = (0..count).fold(pending, |rest, _| rest & (rest - 1));
+            added.accept(std::mem::replace(&mut pending, rest) ^ rest);
+            let [address, later @ ..] = &addresses[count..] else { break };
+            addresses = later;
+
+            let (table, item) = (&mut self.tables[index], pending & pending.wrapping_neg());
+            let known = table.holds(address);
+            if open.is_some() && !table.is_open() {
+                break;
+            } else if known && if_absent & item != 0 {
+            } else if is_fixed && !table.admits_when_fixed(address) {
+                added.refuse(item, Error::Full);
+            } else if known {
+                match self.store_repeat(index, address, allowance) {
+                    Ok(()) => added.accept(item),
+                    Err(cause) => added.refuse(item, cause),
+                }
+            } else if open.is_some() {
+                table.insert(address, self.spec.max_iterations);
+                added.accept(item);
+            } else if let Err(cause) = self.grow(allowance) {
+                added.refuse(item, cause);
+            } else {
+                added.growths += 1;
+                break;
+            }
+            pending ^= item;
         }
-        Ok(Step::Stored)
+        pending
     }
 
     fn store_repeat(
@@ -176,21 +211,32 @@ impl Cuckoo {
     /// That copy may be a colliding item's. The deleted item's own copy then lies in the same
     /// table or an older one, where by nesting it stands for the other item too.
     pub fn delete(&mut self, items: &[&[u8]]) -> Mask {
-        let mut hashes = PerItem::new();
-        Hash::each(items, self.spec.seed, &mut hashes);
-        // A delete only ever takes entries away, and this lookup warms the cache for it.
-        let candidates = if items.len() == 1 { 1 } else { self.find(&hashes, first(items.len())) };
-        select(candidates, |item| {
-            let mut newest_first = self.tables.iter_mut().rev();
-            let removed = newest_first.any(|table| table.remove(&table.shape.locate(hashes[item])));
-            if removed {
+        let (mut seats, mut removed) = (PerItem::new(), 0);
+        dispatch!(cpu::level(), _ => {
+            self.seat_each(items, &mut seats);
+            // A delete only ever takes entries away, and this lookup warms the cache for it.
+            let all = first(items.len());
+            for item in positions(if all == 1 { 1 } else { find(&self.tables, &seats, all) }) {
+                removed |= Mask::from(self.remove(&seats[item])) << item;
+            }
+        });
+        removed
+    }
+
+    #[inline(always)]
+    fn remove(&mut self, seat: &Seat) -> bool {
+        for table in self.tables.iter_mut().rev() {
+            let address = table.shape.locate(seat);
+            if table.holds(&address) {
+                table.remove(&address);
                 self.items = self.items.saturating_sub(1);
                 self.deletes = self.deletes.saturating_add(1);
                 self.revision = self.revision.wrapping_add(1);
                 self.shrink(SHRINK_PER_DELETE);
+                return true;
             }
-            removed
-        })
+        }
+        false
     }
 
     /// Does a larger step of shrinking than a delete does, and tells whether anything changed.
@@ -336,9 +382,22 @@ impl Cuckoo {
     }
 }
 
-/// How far one attempt to store an item got.
-enum Step {
-    Stored,
-    /// There is a new table, and the item is still to be stored.
-    Grew,
+/// The `candidates` that any of `tables` holds.
+#[inline(always)]
+fn find(tables: &[Table], seats: &[Seat], candidates: Mask) -> Mask {
+    if let [seat] = seats {
+        // Branching lets the processor run ahead into the next table; a mask would not.
+        for table in tables.iter().rev() {
+            if table.holds(&table.shape.locate(seat)) {
+                return 1;
+            }
+        }
+        return 0;
+    }
+    find_in(
+        tables,
+        candidates,
+        #[inline(always)]
+        |table, candidates| table.sieve(seats, candidates),
+    )
 }

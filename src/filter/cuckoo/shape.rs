@@ -27,6 +27,23 @@ pub struct Shape {
     pub bucket_size: u8,
 }
 
+/// What an item's addresses in all tables of a filter have in common.
+#[derive(Clone, Copy)]
+pub struct Seat {
+    /// In the first table: the item's bucket, and what that and its alternate add up to.
+    bucket: Place,
+    sum: Place,
+    /// Each table takes as many of the top bits as it has room for.
+    fingerprint: u64,
+}
+
+/// A number of buckets within the first table, and which copy of that table a larger one uses.
+#[derive(Clone, Copy)]
+struct Place {
+    base: u64,
+    copy: u32,
+}
+
 /// A fingerprint and the two buckets where it may lie.
 #[derive(Clone, Copy)]
 pub struct Address {
@@ -127,31 +144,52 @@ impl Shape {
         u32::from(self.width - self.base_width)
     }
 
-    /// Which copy of the first table `hash` falls in, as a number of buckets.
     #[inline(always)]
-    fn copy_offset(&self, hash: u64) -> u64 {
-        let (low, scale) = (hash as u32, self.scale as u32);
-        let copy = if scale & (scale - 1) == 0 { low & (scale - 1) } else { low % scale };
-        self.base_buckets * u64::from(copy)
+    fn place(&self, hash: u64) -> Place {
+        Place { base: scale(hash, self.base_buckets), copy: hash as u32 }
     }
 
+    /// An item's two buckets add up to an odd number that depends on its fingerprint in the first
+    /// table alone, so either leads to the other and nesting holds.
     #[inline(always)]
-    pub fn locate(&self, hash: Hash) -> Address {
+    fn sum_for(&self, base_fingerprint: u64) -> Place {
+        let place = self.place(mix(base_fingerprint));
+        Place { base: place.base | 1, ..place }
+    }
+
+    /// The same in every table of a filter.
+    #[inline(always)]
+    pub fn seat(&self, hash: Hash) -> Seat {
         // Never 0, which marks an empty slot.
         let base = 1 + scale(hash.mark, (1 << self.base_width) - 1);
-        let extra = hash.mark.swap_bytes().unbounded_shr(64 - self.extra_bits());
-        let bucket = scale(hash.place, self.base_buckets) + self.copy_offset(hash.place);
-        self.address(bucket, base << self.extra_bits() | extra)
+        let fingerprint =
+            base << (64 - self.base_width) | hash.mark.swap_bytes() >> self.base_width;
+        Seat { bucket: self.place(hash.place), sum: self.sum_for(base), fingerprint }
     }
 
-    /// Pairs `bucket` with its alternate. The two sum to an odd number that depends on the
-    /// first table's fingerprint alone, so either leads to the other and nesting holds.
     #[inline(always)]
-    pub fn address(&self, bucket: u64, fingerprint: u64) -> Address {
-        let hash = mix(fingerprint >> self.extra_bits());
-        let sum = (scale(hash, self.base_buckets) | 1) + self.copy_offset(hash);
+    fn resolve(&self, Place { base, copy }: Place) -> u64 {
+        let scale = self.scale as u32;
+        let copy = if scale & (scale - 1) == 0 { copy & (scale - 1) } else { copy % scale };
+        base + self.base_buckets * u64::from(copy)
+    }
+
+    #[inline(always)]
+    fn pair(&self, bucket: u64, sum: Place, fingerprint: u64) -> Address {
+        let sum = self.resolve(sum);
         let wrap = std::hint::select_unpredictable(sum < bucket, self.buckets(), 0);
         Address { buckets: [bucket, sum + wrap - bucket], fingerprint }
+    }
+
+    #[inline(always)]
+    pub fn locate(&self, seat: &Seat) -> Address {
+        self.pair(self.resolve(seat.bucket), seat.sum, seat.fingerprint >> (64 - self.width))
+    }
+
+    /// The address of a fingerprint that lies in `bucket`.
+    #[inline(always)]
+    pub fn address(&self, bucket: u64, fingerprint: u64) -> Address {
+        self.pair(bucket, self.sum_for(fingerprint >> self.extra_bits()), fingerprint)
     }
 
     /// Where the items at `address` of the `newer` table lie in this one.

@@ -1,12 +1,16 @@
 //! Buckets of slots of any width, packed bit to bit and searched a machine word at a time.
 
+use std::hint::select_unpredictable;
+use std::ops::DerefMut;
+
 use crate::filter::{Buffer, Result};
 
 /// The widest slot that one unaligned word always covers.
 pub const MAX_WIDTH: u8 = 56;
+pub const EMPTY: u64 = 0;
 
-pub struct Slots {
-    pub data: Buffer,
+pub struct Slots<Data = Buffer> {
+    pub data: Data,
     /// The lowest and the highest bit of each slot in a word.
     low_bits: u64,
     top_bits: u64,
@@ -14,6 +18,8 @@ pub struct Slots {
     bucket_size: u8,
     /// Slots compared at once: the whole bucket at the default sizes.
     per_word: u8,
+    /// 2^15 over the width, rounded up, which turns a division into a multiplication.
+    reciprocal: u16,
 }
 
 impl Slots {
@@ -30,9 +36,28 @@ impl Slots {
         let whole_word = u32::from(width) * u32::from(bucket_size) == 64;
         let per_word = if whole_word { bucket_size } else { bucket_size.min(MAX_WIDTH / width) };
         let low_bits: u64 = (0..per_word).fold(0, |bits, slot| bits | 1 << (slot * width));
-        Self { data, low_bits, top_bits: low_bits << (width - 1), width, bucket_size, per_word }
+        let (top_bits, reciprocal) =
+            (low_bits << (width - 1), (1_u16 << 15).div_ceil(width.into()));
+        Self { data, low_bits, top_bits, width, bucket_size, per_word, reciprocal }
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, bucket: u64) {
+        let (byte, _) = self.position(self.first_of(bucket));
+        self.data.prefetch(byte);
+        // The word may reach into the next cache line.
+        self.data.prefetch(byte + 7);
+    }
+
+    /// The same slots with their sizes in registers, where a write to the data cannot disturb them.
+    #[inline(always)]
+    pub fn in_registers(&mut self) -> Slots<&mut [u8]> {
+        let Self { low_bits, top_bits, width, bucket_size, per_word, reciprocal, .. } = *self;
+        Slots { data: &mut self.data, low_bits, top_bits, width, bucket_size, per_word, reciprocal }
+    }
+}
+
+impl<Data: DerefMut<Target = [u8]>> Slots<Data> {
     #[inline(always)]
     pub fn first_of(&self, bucket: u64) -> u64 {
         bucket * u64::from(self.bucket_size)
@@ -71,14 +96,6 @@ impl Slots {
         old
     }
 
-    #[inline(always)]
-    pub fn prefetch(&self, bucket: u64) {
-        let (byte, _) = self.position(self.first_of(bucket));
-        self.data.prefetch(byte);
-        // The word may reach into the next cache line.
-        self.data.prefetch(byte + 7);
-    }
-
     /// The top bit of every slot that equals `value`, in the word that starts at `slot`.
     #[inline(always)]
     fn matches(&self, slot: u64, value: u64) -> u64 {
@@ -98,12 +115,12 @@ impl Slots {
     }
 
     #[inline(always)]
-    fn is_one_word(&self) -> bool {
+    pub fn is_one_word(&self) -> bool {
         self.per_word == self.bucket_size
     }
 
     #[inline(always)]
-    pub fn holds(&self, bucket: u64, value: u64) -> bool {
+    fn holds(&self, bucket: u64, value: u64) -> bool {
         if self.is_one_word() {
             return self.matches(self.first_of(bucket), value) != 0;
         }
@@ -118,29 +135,61 @@ impl Slots {
         self.words(bucket, value).map(|(_, matches)| matches.count_ones()).sum()
     }
 
-    /// The position in `bucket` of the first slot that holds `value`, or else the bucket size.
+    /// The position in `bucket` of the first slot that holds `value`, or else one beyond the bucket.
     #[inline(always)]
-    pub fn offset_of(&self, bucket: u64, value: u64) -> u8 {
+    fn offset_of(&self, bucket: u64, value: u64) -> u8 {
         if self.is_one_word() {
             let matches = self.matches(self.first_of(bucket), value);
-            return (matches.trailing_zeros() as u8 / self.width).min(self.bucket_size);
+            return self.first_match(matches);
         }
         self.offset_in_words(bucket, value)
+    }
+
+    #[inline(always)]
+    pub fn either_holds(&self, [first, second]: [u64; 2], value: u64) -> bool {
+        self.holds(first, value) | self.holds(second, value)
+    }
+
+    /// Puts `value` into the emptier of two buckets, unless both are full.
+    #[inline(always)]
+    pub fn put(&mut self, buckets: [u64; 2], value: u64) -> bool {
+        // Buckets fill from the front, so the one with the earlier free slot is the emptier.
+        let Some(slot) = self.earliest(buckets, EMPTY) else { return false };
+        self.replace(slot, value);
+        true
+    }
+
+    /// Of the slots in two buckets that hold `value`, the one nearest the front of its bucket.
+    #[inline(always)]
+    pub fn earliest(&self, [first, second]: [u64; 2], value: u64) -> Option<u64> {
+        let (in_first, in_second) = (self.offset_of(first, value), self.offset_of(second, value));
+        self.slot(
+            select_unpredictable(in_second < in_first, second, first),
+            in_first.min(in_second),
+        )
+    }
+
+    #[inline(always)]
+    fn slot(&self, bucket: u64, offset: u8) -> Option<u64> {
+        (offset < self.bucket_size).then(|| self.first_of(bucket) + u64::from(offset))
+    }
+
+    /// Which slot of a word has the lowest of `matches`; with none, one beyond the word.
+    #[inline(always)]
+    fn first_match(&self, matches: u64) -> u8 {
+        ((matches.trailing_zeros() * u32::from(self.reciprocal)) >> 15) as u8
     }
 
     #[inline(never)]
     fn offset_in_words(&self, bucket: u64, value: u64) -> u8 {
         let found = self.words(bucket, value).find(|&(_, matches)| matches != 0);
-        found.map_or(self.bucket_size, |(offset, matches)| {
-            offset + matches.trailing_zeros() as u8 / self.width
-        })
+        found.map_or(self.bucket_size, |(offset, matches)| offset + self.first_match(matches))
     }
 
     /// The first slot of `bucket` that holds `value`.
     #[inline(always)]
     pub fn find(&self, bucket: u64, value: u64) -> Option<u64> {
-        let offset = self.offset_of(bucket, value);
-        (offset < self.bucket_size).then(|| self.first_of(bucket) + u64::from(offset))
+        self.slot(bucket, self.offset_of(bucket, value))
     }
 }
 

@@ -4,20 +4,21 @@
 //! so repeats never crowd the buckets: in a map while they are rare, and in four more bits a
 //! slot once they are common.
 
+use arrayvec::ArrayVec;
+
 use super::counts::{Counts, ENTRY_BYTES};
-use super::shape::{Address, MAX_SLOTS, Shape};
-use super::slots::Slots;
+use super::shape::{Address, MAX_SLOTS, Seat, Shape};
+use super::slots::{EMPTY, Slots};
 use crate::filter::codec::{Part, Reader, Writer};
 use crate::filter::error::ensure;
-use crate::filter::group::{Mask, PerItem, positions, select};
-use crate::filter::hash::{Hash, mix, scale};
+use crate::filter::group::{Mask, PerItem, first, positions, select};
+use crate::filter::hash::{mix, scale};
 use crate::filter::{Buffer, LayerSummary, Result};
 
-const EMPTY: u64 = 0;
 const COUNTER_WIDTH: u8 = 4;
 const COUNTER_MAX: u64 = (1 << COUNTER_WIDTH) - 1;
 /// Residents of a full bucket whose alternates are tried before one is evicted.
-const LOOKAHEAD: u8 = 4;
+const LOOKAHEAD: usize = 4;
 /// The map of repeats asks for memory in steps of this many entries.
 const REPEATS_PER_REQUEST: u64 = 1024;
 
@@ -62,50 +63,68 @@ impl Table {
         self.keys() + self.repeats.len() < self.shape.capacity() || self.count(address) > 1
     }
 
-    /// Finds the addresses of `items` and starts loading their buckets. Other positions get a
-    /// placeholder.
+    /// Appends the address of each of `items`, and starts loading its buckets.
     #[inline(always)]
-    pub fn locate(&self, hashes: &[Hash], items: Mask, addresses: &mut PerItem<Address>) {
-        addresses.clear();
-        addresses.extend(hashes.iter().map(|_| Address { buckets: [0; 2], fingerprint: 0 }));
-        let large = self.slots.data.outgrows_cache();
+    pub fn locate(&self, seats: &[Seat], items: Mask, addresses: &mut PerItem<Address>) {
+        let prefetches = seats.len() > 1 && self.slots.data.outgrows_cache();
+        let shape = self.shape;
         for item in positions(items) {
-            let address = self.shape.locate(hashes[item]);
-            if large {
-                address.buckets.iter().for_each(|&bucket| self.slots.prefetch(bucket));
+            let address = shape.locate(&seats[item]);
+            if prefetches {
+                self.slots.prefetch(address.buckets[0]);
+                self.slots.prefetch(address.buckets[1]);
             }
-            addresses[item] = address;
+            addresses.push(address);
         }
     }
 
     /// The `candidates` that this table holds.
-    pub fn sieve(&self, hashes: &[Hash], candidates: Mask) -> Mask {
-        if hashes.len() == 1 || !self.slots.data.outgrows_cache() {
-            return select(candidates, |item| self.holds(&self.shape.locate(hashes[item])));
-        }
+    #[inline(always)]
+    pub fn sieve(&self, seats: &[Seat], candidates: Mask) -> Mask {
         let mut addresses = PerItem::new();
-        self.locate(hashes, candidates, &mut addresses);
-        select(candidates, |item| self.holds(&addresses[item]))
+        self.locate(seats, candidates, &mut addresses);
+        let mut held = 0;
+        for (address, item) in addresses.iter().zip(positions(candidates)) {
+            held |= Mask::from(self.holds(address)) << item;
+        }
+        held
+    }
+
+    /// Starts loading where the residents would move to, for each address that has to displace one.
+    #[inline(always)]
+    pub fn prefetch_moves(&self, addresses: &[Address]) {
+        // Below three quarters of the capacity, too few addresses find both buckets full.
+        let is_crowded = self.keys() * 4 > self.shape.capacity() * 3;
+        if addresses.len() == 1 || !is_crowded || !self.slots.data.outgrows_cache() {
+            return;
+        }
+        let is_blocked = select(
+            first(addresses.len()),
+            #[inline(always)]
+            |item| !self.slots.either_holds(addresses[item].buckets, EMPTY),
+        );
+        for item in positions(is_blocked) {
+            let Address { buckets: [bucket, _], fingerprint } = addresses[item];
+            self.moves(bucket, fingerprint, 0);
+        }
     }
 
     #[inline(always)]
     pub fn holds(&self, address: &Address) -> bool {
-        let Address { buckets: [first, second], fingerprint } = *address;
-        let in_slot = self.slots.holds(first, fingerprint) | self.slots.holds(second, fingerprint);
+        let in_slot = self.slots.either_holds(address.buckets, address.fingerprint);
         in_slot | (!self.stash.is_empty() && self.stash.get(address.key()) > 0)
     }
 
     #[inline(always)]
     fn slot_of(&self, address: &Address) -> Option<u64> {
-        let [first, second] =
-            address.buckets.map(|bucket| self.slots.find(bucket, address.fingerprint));
-        first.or(second)
+        self.slots.earliest(address.buckets, address.fingerprint)
     }
 
     fn counter(&self, slot: u64) -> u64 {
         self.counters.as_ref().map_or(0, |counters| counters.get(slot))
     }
 
+    #[inline(always)]
     pub fn count(&self, address: &Address) -> u64 {
         let stored = match self.slot_of(address) {
             Some(slot) => 1 + self.counter(slot),
@@ -168,15 +187,32 @@ impl Table {
     /// Stores an address that the table does not hold. This cannot fail, and uses no randomness.
     #[inline(always)]
     pub fn insert(&mut self, address: &Address, max_iterations: u16) {
-        // Buckets fill from the front, so the one with the earlier free slot is the emptier.
-        let [first, second] =
-            address.buckets.map(|bucket| (self.slots.offset_of(bucket, EMPTY), bucket));
-        let (offset, bucket) = std::hint::select_unpredictable(second.0 < first.0, second, first);
-        if offset == self.shape.bucket_size {
-            return self.displace(address, max_iterations);
+        if self.slots.put(address.buckets, address.fingerprint) {
+            self.occupied += 1;
+        } else {
+            self.displace(address, max_iterations);
         }
-        self.slots.replace(self.slots.first_of(bucket) + u64::from(offset), address.fingerprint);
-        self.occupied += 1;
+    }
+
+    /// Inserts addresses while each is new, has a free slot and is sure to be admitted, and returns
+    /// how many. This is most adds, in a loop that calls nothing.
+    #[inline(always)]
+    pub fn insert_run(&mut self, addresses: &[Address], is_fixed: bool) -> usize {
+        let reserved = if is_fixed { self.repeats.len() } else { 0 };
+        let room = self.shape.capacity().saturating_sub(self.keys() + reserved);
+        let mut slots = self.slots.in_registers();
+        if !slots.is_one_word() || !self.stash.is_empty() {
+            return 0;
+        }
+        let mut count = 0;
+        for &Address { buckets, fingerprint } in addresses.iter().take(room as usize) {
+            if slots.either_holds(buckets, fingerprint) || !slots.put(buckets, fingerprint) {
+                break;
+            }
+            count += 1;
+        }
+        self.occupied += count as u64;
+        count
     }
 
     /// Puts a fingerprint and its counter into `slot`, and returns those that were there.
@@ -186,23 +222,30 @@ impl Table {
         (self.slots.replace(slot, fingerprint), counter)
     }
 
+    /// The slots of `bucket` to try at this `step` of housing `fingerprint`, each with its resident's
+    /// other bucket. All of those start loading before any is read, so that their misses overlap.
+    #[inline(always)]
+    fn moves(&self, bucket: u64, fingerprint: u64, step: u64) -> ArrayVec<(u64, u64), LOOKAHEAD> {
+        let bucket_size = u64::from(self.shape.bucket_size);
+        let start = scale(mix(bucket ^ (fingerprint << 8) ^ (step << 48)), bucket_size);
+        let mut moves = ArrayVec::new();
+        for offset in start..start + bucket_size.min(LOOKAHEAD as u64) {
+            let wrapped = offset.min(offset.wrapping_sub(bucket_size));
+            let slot = self.slots.first_of(bucket) + wrapped;
+            let alternate = self.shape.address(bucket, self.slots.get(slot)).buckets[1];
+            self.slots.prefetch(alternate);
+            moves.push((slot, alternate));
+        }
+        moves
+    }
+
     /// Moves residents aside until there is a slot for `address`, whose buckets are both full.
+    #[inline(always)]
     fn displace(&mut self, address: &Address, max_iterations: u16) {
-        let bucket_size = self.shape.bucket_size;
         let (mut bucket, mut homeless) = (address.buckets[0], (address.fingerprint, 0));
         for step in 0..u64::from(max_iterations) {
-            let start = scale(mix(bucket ^ (homeless.0 << 8) ^ (step << 48)), bucket_size.into());
-            // All alternates are requested before any is read, so that their misses overlap.
-            let mut moves = [(0, 0); LOOKAHEAD as usize];
-            let moves = &mut moves[..bucket_size.min(LOOKAHEAD).into()];
-            for (offset, candidate) in (start..).zip(moves.iter_mut()) {
-                let wrapped = offset.checked_sub(bucket_size.into()).unwrap_or(offset);
-                let slot = self.slots.first_of(bucket) + wrapped;
-                let alternate = self.shape.address(bucket, self.slots.get(slot)).buckets[1];
-                self.slots.prefetch(alternate);
-                *candidate = (slot, alternate);
-            }
-            for &(slot, alternate) in &*moves {
+            let moves = self.moves(bucket, homeless.0, step);
+            for &(slot, alternate) in &moves {
                 if let Some(free) = self.slots.find(alternate, EMPTY) {
                     let resident = self.exchange(slot, homeless);
                     self.exchange(free, resident);
@@ -216,17 +259,16 @@ impl Table {
         self.stash.add(self.shape.address(bucket, homeless.0).key(), 1 + homeless.1);
     }
 
+    #[inline(always)]
     fn vacate(&mut self, slot: u64) -> (u64, u64) {
         self.occupied = self.occupied.saturating_sub(1);
         self.exchange(slot, (EMPTY, 0))
     }
 
-    /// Removes one copy of `address`, if there is one.
-    pub fn remove(&mut self, address: &Address) -> bool {
+    /// Removes one copy of an address that the table holds.
+    #[inline(always)]
+    pub fn remove(&mut self, address: &Address) {
         let slot = self.slot_of(address);
-        if slot.is_none() && self.stash.get(address.key()) == 0 {
-            return false;
-        }
         if let (Some(slot), Some(counters)) = (slot, &mut self.counters)
             && let Some(fewer) = counters.get(slot).checked_sub(1)
         {
@@ -237,7 +279,6 @@ impl Table {
                 None => _ = self.stash.decrement(address.key()),
             }
         }
-        true
     }
 
     /// Takes out a stashed address, or else one from `bucket`, with all its copies.
