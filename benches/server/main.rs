@@ -10,6 +10,7 @@ mod harness;
 mod keys;
 mod load;
 mod pauses;
+mod repeats;
 mod report;
 mod scene;
 mod throughput;
@@ -37,6 +38,9 @@ fn main() {
     }
     if is_wanted("small keys") {
         keys::run(&mut Contest::start(), &mut report);
+    }
+    if is_wanted("repeats") {
+        repeats::run(&mut Contest::start(), &mut report);
     }
     if is_wanted("pauses") {
         pauses::run(&mut Contest::start(), full, &mut report);

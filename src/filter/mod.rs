@@ -10,6 +10,7 @@ pub mod cpu;
 mod cuckoo;
 mod entry;
 mod error;
+pub mod forecast;
 pub mod group;
 mod hash;
 mod layout;

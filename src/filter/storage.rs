@@ -33,10 +33,9 @@ impl Buffer {
         self.0.len() as u64
     }
 
-    /// Starts loading the cache line that holds byte `offset`.
     #[inline(always)]
-    pub(super) fn prefetch(&self, offset: usize) {
-        prefetch_index::prefetch_index(&*self.0, offset);
+    pub(super) fn region(&self) -> Region {
+        Region { address: self.0.as_ptr().addr(), len: self.0.len() }
     }
 
     /// Whether a probe is likely enough to miss the cache that prefetching pays.
@@ -48,6 +47,24 @@ impl Buffer {
     /// Lets an allocator move the contents elsewhere.
     pub fn relocate(&mut self, relocate: impl FnOnce(Box<[u8]>) -> Box<[u8]>) {
         self.0 = relocate(std::mem::take(&mut self.0));
+    }
+}
+
+/// Where a buffer lies, for prefetching. That reads nothing, so the buffer may be gone.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Region {
+    address: usize,
+    pub len: usize,
+}
+
+impl Region {
+    /// Starts loading the cache line that holds byte `offset`.
+    #[inline(always)]
+    pub fn prefetch(self, offset: usize) {
+        // The crate adds an index to the start of a slice without checking it.
+        let origin: &[u8] = &[];
+        let index = self.address.wrapping_sub(origin.as_ptr().addr()).wrapping_add(offset);
+        prefetch_index::prefetch_index(origin, index);
     }
 }
 

@@ -8,7 +8,7 @@ use redis_module::raw::{self, RedisModuleKey, RedisModuleType};
 
 use super::data_type::{Kind, into_value};
 use super::{Arg, Server, set_signal_on_close};
-use crate::filter::{Entry, Family};
+use crate::filter::{Entry, Family, forecast};
 
 /// The key holds something other than a filter of the family asked for.
 pub struct WrongType;
@@ -46,7 +46,9 @@ impl<'a> Keys<'a> {
     #[inline]
     pub fn read(&self, name: &Arg, family: Family) -> Result<ReadKey<'_>, WrongType> {
         let (_handle, value) = self.open(name, family, raw::REDISMODULE_READ)?;
-        Ok(ReadKey { _handle, value, lifetime: PhantomData })
+        let key = ReadKey { _handle, value, lifetime: PhantomData };
+        forecast::note(key.entry().map(Entry::filter));
+        Ok(key)
     }
 
     #[inline]
@@ -54,7 +56,9 @@ impl<'a> Keys<'a> {
         let value;
         (self.written, value) =
             self.open(name, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)?;
-        Ok(WriteKey { handle: &mut self.written, value })
+        let mut key = WriteKey { handle: &mut self.written, value };
+        forecast::note(key.entry().map(|entry| entry.filter()));
+        Ok(key)
     }
 
     /// Tells `WATCH` and client caches that the key last opened for writing has changed.

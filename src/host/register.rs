@@ -8,6 +8,7 @@ use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use super::key::Keys;
 use super::{Arg, Call, OK, Reply, Server, c_text, check, docs};
 use crate::commands::table::{COMMANDS, Command};
+use crate::filter::forecast;
 
 type Callback =
     unsafe extern "C" fn(*mut RedisModuleCtx, *mut *mut RedisModuleString, c_int) -> c_int;
@@ -39,6 +40,9 @@ fn run(command: &Command, server: Server, argv: &[Arg]) {
     let reply = Reply(server);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let (key, args) = command.split_arguments(argv)?;
+        if let [item] = args {
+            forecast::prefetch(item);
+        }
         (command.run)(&mut Call { name, family, key, args, keys: Keys::new(server), reply, server })
     }));
     match outcome {

@@ -9,6 +9,7 @@ use crate::filter::codec::{Reader, Writer};
 use crate::filter::error::ensure;
 use crate::filter::group::{Mask, positions, select};
 use crate::filter::hash::{Hash, scale};
+use crate::filter::storage::Region;
 use crate::filter::{Buffer, LayerSummary, Result};
 
 /// No layer can be allocated that is sized for more, and sums of such counts cannot overflow.
@@ -74,20 +75,16 @@ impl Layer {
     }
 
     #[inline(always)]
-    fn block_of(&self, hash: Hash) -> usize {
-        scale(hash.place, self.blocks().len() as u64) as usize
-    }
-
-    #[inline(always)]
     fn test<S: Simd>(&self, simd: S, hash: Hash) -> bool {
-        LaneFlags::for_bits(self.bits).test(simd, &self.blocks()[self.block_of(hash)], hash.mark)
+        let block = &self.blocks()[block_of(hash, self.blocks().len())];
+        LaneFlags::for_bits(self.bits).test(simd, block, hash.mark)
     }
 
     #[inline(always)]
     fn prefetch(&self, hashes: &[Hash], items: Mask, round: u8) {
         if self.data.outgrows_cache() {
             for item in positions(items) {
-                self.data.prefetch(self.block_of(hashes[item].for_round(round)) * BLOCK_BYTES);
+                prefetch_block(self.data.region(), hashes[item].for_round(round));
             }
         }
     }
@@ -131,7 +128,7 @@ impl Layer {
             let mut changed = false;
             for round in 0..rounds {
                 let hash = hashes[item].for_round(round);
-                let block = scale(hash.place, blocks.len() as u64) as usize;
+                let block = block_of(hash, blocks.len());
                 changed |= lanes.set(simd, &mut blocks[block], hash.mark);
             }
             if changed {
@@ -193,6 +190,16 @@ impl Layer {
         ensure(count <= layer.max_count(), "bad item count")?;
         Ok(layer)
     }
+}
+
+#[inline(always)]
+fn block_of(hash: Hash, blocks: usize) -> usize {
+    scale(hash.place, blocks as u64) as usize
+}
+
+#[inline(always)]
+pub(in crate::filter) fn prefetch_block(layer: Region, hash: Hash) {
+    layer.prefetch(block_of(hash, layer.len / BLOCK_BYTES) * BLOCK_BYTES);
 }
 
 /// The bytes of a layer's data, and its `listed_blocks`.

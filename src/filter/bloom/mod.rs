@@ -11,10 +11,12 @@ use std::ops::Range;
 use fearless_simd::{Simd, dispatch};
 use smallvec::{SmallVec, smallvec};
 
+pub(super) use self::layer::prefetch_block;
 use self::layer::{Layer, MAX_LAYER_ITEMS};
 use self::sizing::{Plan, Target};
 use super::codec::{Reader, Writer};
 use super::error::ensure;
+use super::forecast::Forecast;
 use super::group::{Added, Mask, PerItem, find_in, first};
 use super::hash::Hash;
 use super::scaling::Scalable;
@@ -133,6 +135,16 @@ impl Bloom {
     #[inline(always)]
     fn newest(&self) -> &Layer {
         &self.layers[self.layers.len() - 1]
+    }
+
+    #[inline]
+    pub(super) fn forecast(&self) -> Option<Forecast> {
+        let data = &self.newest().data;
+        data.outgrows_cache().then(|| Forecast {
+            seed: self.seed,
+            region: data.region(),
+            table: None,
+        })
     }
 
     pub fn count(&self) -> u64 {

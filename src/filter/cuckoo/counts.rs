@@ -5,6 +5,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use bitvec::prelude::*;
+
 use super::shape::{Key, MAX_SLOTS, Shape};
 use crate::filter::Result;
 use crate::filter::codec::{PIECE_BYTES, Part, Pieces, Reader, Writer};
@@ -14,9 +16,15 @@ use crate::filter::error::ensure;
 const RECORD_BYTES: usize = 24;
 /// An entry in memory, with its share of partly filled tree nodes.
 pub const ENTRY_BYTES: u64 = 54;
+/// From this many entries on, searching the map costs more than the rest of a delete.
+const LEAST_FOR_INDEX: usize = 64;
+/// This makes the index a four-hundredth of the table, which sizes leave out.
+const BUCKETS_PER_BIT: u64 = 8;
 
 pub struct Counts {
     map: BTreeMap<Key, u64>,
+    /// If there is one, its bits tell which runs of buckets have entries. Most have none.
+    index: Option<BitBox>,
     /// Entries that a load has announced and not yet delivered.
     awaited: u64,
     /// Every key lies below this in both parts.
@@ -25,7 +33,12 @@ pub struct Counts {
 
 impl Counts {
     pub fn new(shape: &Shape) -> Self {
-        Self { map: BTreeMap::new(), awaited: 0, bounds: (shape.buckets(), 1 << shape.width) }
+        Self {
+            map: BTreeMap::new(),
+            index: None,
+            awaited: 0,
+            bounds: (shape.buckets(), 1 << shape.width),
+        }
     }
 
     #[inline(always)]
@@ -38,33 +51,66 @@ impl Counts {
         self.map.is_empty()
     }
 
+    #[inline(always)]
+    fn may_hold(&self, (bucket, _): Key) -> bool {
+        self.index
+            .as_ref()
+            .map_or(!self.is_empty(), |index| index[(bucket / BUCKETS_PER_BIT) as usize])
+    }
+
+    fn note_added(&mut self, (bucket, _): Key) {
+        if let Some(index) = &mut self.index {
+            index.set((bucket / BUCKETS_PER_BIT) as usize, true);
+        } else if self.map.len() == LEAST_FOR_INDEX {
+            let words = self.bounds.0.div_ceil(BUCKETS_PER_BIT * u64::from(usize::BITS));
+            let Ok(words) = bytemuck::try_zeroed_slice_box(words as usize) else { return };
+            let index = self.index.insert(BitBox::from_boxed_slice(words));
+            self.map
+                .keys()
+                .for_each(|(bucket, _)| index.set((bucket / BUCKETS_PER_BIT) as usize, true));
+        }
+    }
+
+    fn note_removed(&mut self, (bucket, _): Key) {
+        self.index.take_if(|_| self.map.is_empty());
+        if let Some(index) = &mut self.index {
+            let first = bucket - bucket % BUCKETS_PER_BIT;
+            let mut run = self.map.range((first, 0)..(first + BUCKETS_PER_BIT, 0));
+            index.set((bucket / BUCKETS_PER_BIT) as usize, run.next().is_some());
+        }
+    }
+
+    #[inline(always)]
     pub fn get(&self, key: Key) -> u64 {
-        self.map.get(&key).copied().unwrap_or(0)
+        if self.may_hold(key) { self.map.get(&key).copied().unwrap_or(0) } else { 0 }
     }
 
     pub fn add(&mut self, key: Key, copies: u64) {
         if copies > 0 {
             let count = self.map.entry(key).or_default();
             *count = count.saturating_add(copies);
+            self.note_added(key);
         }
     }
 
     /// Takes one copy away, if there is one.
+    #[inline(always)]
     pub fn decrement(&mut self, key: Key) -> bool {
-        let Some(count) = self.map.get_mut(&key) else { return false };
-        *count -= 1;
-        if *count == 0 {
-            self.map.remove(&key);
+        match self.may_hold(key).then(|| self.map.get_mut(&key)).flatten() {
+            None => return false,
+            Some(1) => _ = self.remove(key),
+            Some(count) => *count -= 1,
         }
         true
     }
 
     pub fn remove(&mut self, key: Key) -> u64 {
-        self.map.remove(&key).unwrap_or(0)
+        let copies = self.may_hold(key).then(|| self.map.remove(&key)).flatten();
+        copies.inspect(|_| self.note_removed(key)).unwrap_or(0)
     }
 
     pub fn pop(&mut self) -> Option<(Key, u64)> {
-        self.map.pop_first()
+        self.map.pop_first().inspect(|&(key, _)| self.note_removed(key))
     }
 
     pub fn encode(&self, out: &mut Writer) {
@@ -108,7 +154,7 @@ impl Part for Counts {
             let in_range = key.0 < self.bounds.0 && key.1 < self.bounds.1 && count > 0;
             ensure(in_range && last.replace(key) < Some(key), "bad count")?;
         }
-        self.map.extend(entries);
+        entries.for_each(|(key, count)| self.add(key, count));
         self.awaited -= records.len() as u64;
         Ok(())
     }

@@ -1,34 +1,29 @@
 //! The scalable cuckoo filter: a chain of [nested](shape) tables that grows and shrinks.
 
 mod counts;
+mod delete;
 mod shape;
 mod slots;
+mod stored;
 mod table;
 #[cfg(test)]
 mod tests;
 
 use fearless_simd::dispatch;
 
-use self::shape::{Address, Seat, Shape};
+pub(super) use self::shape::Shape;
+use self::shape::{Address, Seat};
 use self::table::Table;
-use super::codec::{Part, Reader, Writer};
-use super::error::ensure;
-use super::group::{Added, Mask, PerItem, find_in, first, positions};
+use super::forecast::Forecast;
+use super::group::{Added, Mask, PerItem, find_in, first};
 use super::hash::Hash;
 use super::summary::any_of;
 use super::{
-    Allowance, Buffer, CuckooSpec, CuckooSummary, Error, Expansion, Request, Result, Summary,
+    Allowance, Buffer, CuckooSpec, CuckooSummary, Error, Expansion, Request, Result, Summary, cpu,
 };
-use super::{MAX_CAPACITY, MAX_EXPANSION, MIN_CUCKOO_ERROR, cpu, discard};
 
 /// Far more tables than growth can reach before memory ends.
 const MAX_TABLES: usize = 1024;
-/// Shrinking is paid for in buckets scanned. Moving an entry costs about this many.
-const MOVE_COST: u32 = 64;
-/// Several times what it takes to empty a table before the next one is due.
-const SHRINK_PER_DELETE: u32 = 512;
-/// About half a millisecond.
-const SHRINK_PER_COMPACT: u32 = 1 << 17;
 
 pub struct Cuckoo {
     /// Oldest first, and never empty.
@@ -206,87 +201,11 @@ impl Cuckoo {
         Ok(())
     }
 
-    /// Removes one copy of each item from the newest table that has one.
-    ///
-    /// That copy may be a colliding item's. The deleted item's own copy then lies in the same
-    /// table or an older one, where by nesting it stands for the other item too.
-    pub fn delete(&mut self, items: &[&[u8]]) -> Mask {
-        let (mut seats, mut removed) = (PerItem::new(), 0);
-        dispatch!(cpu::level(), _ => {
-            self.seat_each(items, &mut seats);
-            // A delete only ever takes entries away, and this lookup warms the cache for it.
-            let all = first(items.len());
-            for item in positions(if all == 1 { 1 } else { find(&self.tables, &seats, all) }) {
-                removed |= Mask::from(self.remove(&seats[item])) << item;
-            }
-        });
-        removed
-    }
-
-    #[inline(always)]
-    fn remove(&mut self, seat: &Seat) -> bool {
-        for table in self.tables.iter_mut().rev() {
-            let address = table.shape.locate(seat);
-            if table.holds(&address) {
-                table.remove(&address);
-                self.items = self.items.saturating_sub(1);
-                self.deletes = self.deletes.saturating_add(1);
-                self.revision = self.revision.wrapping_add(1);
-                self.shrink(SHRINK_PER_DELETE);
-                return true;
-            }
-        }
-        false
-    }
-
-    /// Does a larger step of shrinking than a delete does, and tells whether anything changed.
-    pub fn compact(&mut self) -> bool {
-        let changed = std::mem::take(&mut self.deletes) > 0 || self.is_oversized();
-        self.shrink(SHRINK_PER_COMPACT);
-        self.revision = self.revision.wrapping_add(changed.into());
-        changed
-    }
-
-    /// Whether the older tables could hold everything with a quarter to spare.
-    fn is_oversized(&self) -> bool {
-        let older = &self.tables[..self.tables.len() - 1];
-        let keys = || self.tables.iter().map(|table| table.keys()).sum::<u64>();
-        let room = || older.iter().map(|table| table.shape.capacity()).sum::<u64>();
-        !older.is_empty() && keys() * 4 <= room() * 3
-    }
-
-    /// Moves entries from the newest table to older ones, and drops it once it is empty.
-    fn shrink(&mut self, mut budget: u32) {
-        while budget > 0 && self.is_oversized() {
-            let (newest, older) = self.tables.split_last_mut().expect("never empty");
-            while budget > 0 && newest.keys() > 0 {
-                if let Some((address, copies)) = newest.take(self.cursor) {
-                    let target =
-                        older.iter_mut().find(|table| table.is_open()).expect("a quarter is spare");
-                    target.adopt(
-                        &target.shape.narrow(&newest.shape, &address),
-                        copies,
-                        self.spec.max_iterations,
-                    );
-                    budget = budget.saturating_sub(MOVE_COST);
-                } else {
-                    self.cursor =
-                        if self.cursor + 1 == newest.shape.buckets() { 0 } else { self.cursor + 1 };
-                    budget = budget.saturating_sub(u32::from(self.spec.bucket_size).div_ceil(4));
-                }
-            }
-            if let Some(empty) = self.tables.pop_if(|table| table.keys() == 0) {
-                let bytes = empty.bytes();
-                discard(empty, bytes);
-                self.tables.shrink_to_fit();
-                self.cursor = 0;
-            }
-        }
-    }
-
-    /// A table is dropped once its count reaches zero, so a loaded count is not taken on trust.
-    pub fn recount_grown_tables(&mut self) {
-        self.tables[1..].iter_mut().for_each(Table::recount);
+    #[inline]
+    pub(super) fn forecast(&self) -> Option<Forecast> {
+        let newest = self.tables.last()?;
+        let slots = newest.buffers().next().filter(|slots| slots.outgrows_cache())?;
+        Some(Forecast { seed: self.spec.seed, region: slots.region(), table: Some(newest.shape) })
     }
 
     pub fn count(&self) -> u64 {
@@ -303,14 +222,6 @@ impl Cuckoo {
 
     pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
         self.tables.iter_mut().flat_map(Table::buffers_mut)
-    }
-
-    pub fn parts(&self) -> impl Iterator<Item = &dyn Part> {
-        self.tables.iter().flat_map(Table::parts)
-    }
-
-    pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut dyn Part> {
-        self.tables.iter_mut().flat_map(Table::parts_mut)
     }
 
     pub fn estimated_error(&self) -> f64 {
@@ -333,52 +244,6 @@ impl Cuckoo {
             }),
             ..Summary::of(self.tables.iter().map(Table::summary))
         }
-    }
-
-    pub fn encode(&self, out: &mut Writer) {
-        let CuckooSpec { capacity, error, bucket_size, max_iterations, expansion, seed } =
-            self.spec;
-        out.u64(seed).f64(error).u64(capacity).u8(bucket_size).u16(max_iterations);
-        out.flag(expansion == Expansion::Auto).u16(expansion.factor());
-        out.u64(self.items).u64(self.deletes).u64(self.cursor).u64(self.revision);
-        let first = &self.tables[0].shape;
-        out.u64(first.base_buckets).u8(first.base_width).u16(self.tables.len() as u16);
-        self.tables.iter().for_each(|table| table.encode(out));
-    }
-
-    pub fn decode(input: &mut Reader) -> Result<Self> {
-        let (seed, error, capacity) = (input.u64()?, input.f64()?, input.u64()?);
-        let (bucket_size, max_iterations) = (input.u8()?, input.u16()?);
-        let (auto, factor) = (input.flag()?, input.u16()?);
-        let expansion = if auto { Expansion::Auto } else { Expansion::Factor(factor) };
-        ensure(
-            (MIN_CUCKOO_ERROR..1.0).contains(&error) && factor <= MAX_EXPANSION,
-            "bad error rate or expansion",
-        )?;
-        ensure(capacity <= MAX_CAPACITY && max_iterations > 0, "bad capacity or iterations")?;
-        let (items, deletes, cursor, revision) =
-            (input.u64()?, input.u64()?, input.u64()?, input.u64()?);
-
-        let (base_buckets, base_width, count) = (input.u64()?, input.u8()?, input.u16()?);
-        let most = if expansion.factor() == 0 { 1 } else { MAX_TABLES };
-        ensure((1..=most).contains(&count.into()), "bad number of tables")?;
-        let mut shape = Shape {
-            base_buckets,
-            base_capacity: capacity,
-            scale: 1,
-            base_width,
-            width: base_width,
-            bucket_size,
-        };
-        let mut tables = Vec::with_capacity(count.into());
-        for _ in 0..count {
-            let table = Table::decode(input, &shape)?;
-            shape = table.shape;
-            tables.push(table);
-        }
-        ensure(cursor < shape.buckets(), "bad cursor")?;
-        let spec = CuckooSpec { capacity, error, bucket_size, max_iterations, expansion, seed };
-        Ok(Self { tables, spec, items, deletes, cursor, revision })
     }
 }
 

@@ -6,6 +6,7 @@
 
 use super::slots::{MAX_WIDTH, Slots};
 use crate::filter::hash::{Hash, mix, scale};
+use crate::filter::storage::Region;
 use crate::filter::{CuckooSpec, Error, Expansion, Result};
 
 /// Narrower fingerprints would collide so often that counting the collisions ate the saving.
@@ -190,6 +191,17 @@ impl Shape {
     #[inline(always)]
     pub fn address(&self, bucket: u64, fingerprint: u64) -> Address {
         self.pair(bucket, self.sum_for(fingerprint >> self.extra_bits()), fingerprint)
+    }
+
+    /// Starts loading `buckets` from the `slots` of a table of this shape.
+    #[inline(always)]
+    pub(in crate::filter) fn prefetch<const N: usize>(&self, slots: Region, buckets: [u64; N]) {
+        for bucket in buckets {
+            let byte = (bucket * u64::from(self.bucket_size) * u64::from(self.width) / 8) as usize;
+            slots.prefetch(byte);
+            // The word that is read may reach into the next cache line.
+            slots.prefetch(byte + 7);
+        }
     }
 
     /// Where the items at `address` of the `newer` table lie in this one.

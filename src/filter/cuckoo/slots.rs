@@ -41,14 +41,6 @@ impl Slots {
         Self { data, low_bits, top_bits, width, bucket_size, per_word, reciprocal }
     }
 
-    #[inline(always)]
-    pub fn prefetch(&self, bucket: u64) {
-        let (byte, _) = self.position(self.first_of(bucket));
-        self.data.prefetch(byte);
-        // The word may reach into the next cache line.
-        self.data.prefetch(byte + 7);
-    }
-
     /// The same slots with their sizes in registers, where a write to the data cannot disturb them.
     #[inline(always)]
     pub fn in_registers(&mut self) -> Slots<&mut [u8]> {

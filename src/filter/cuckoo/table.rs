@@ -67,12 +67,11 @@ impl Table {
     #[inline(always)]
     pub fn locate(&self, seats: &[Seat], items: Mask, addresses: &mut PerItem<Address>) {
         let prefetches = seats.len() > 1 && self.slots.data.outgrows_cache();
-        let shape = self.shape;
+        let (shape, slots) = (self.shape, self.slots.data.region());
         for item in positions(items) {
             let address = shape.locate(&seats[item]);
             if prefetches {
-                self.slots.prefetch(address.buckets[0]);
-                self.slots.prefetch(address.buckets[1]);
+                shape.prefetch(slots, address.buckets);
             }
             addresses.push(address);
         }
@@ -233,7 +232,7 @@ impl Table {
             let wrapped = offset.min(offset.wrapping_sub(bucket_size));
             let slot = self.slots.first_of(bucket) + wrapped;
             let alternate = self.shape.address(bucket, self.slots.get(slot)).buckets[1];
-            self.slots.prefetch(alternate);
+            self.shape.prefetch(self.slots.data.region(), [alternate]);
             moves.push((slot, alternate));
         }
         moves

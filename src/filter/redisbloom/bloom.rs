@@ -105,7 +105,7 @@ impl Layer {
             }
             for item in positions(candidates) {
                 bits[item] = self.bit(hashes[item], probe);
-                self.data.prefetch(bits[item] / 8);
+                self.data.region().prefetch(bits[item] / 8);
             }
             candidates = select(candidates, |item| self.is_set(bits[item]));
         }
@@ -113,7 +113,8 @@ impl Layer {
     }
 
     fn prefetch(&self, hash: Hash) {
-        (0..self.shape.probes).for_each(|probe| self.data.prefetch(self.bit(hash, probe) / 8));
+        (0..self.shape.probes)
+            .for_each(|probe| self.data.region().prefetch(self.bit(hash, probe) / 8));
     }
 
     /// Sets the item's bits, and tells whether any was clear.

@@ -80,8 +80,8 @@ impl Layer {
     pub fn prefetch(&self, hashes: &[Hash], items: Mask) {
         if self.data.outgrows_cache() {
             for item in positions(items) {
-                self.data.prefetch(self.first_slot(hashes[item]));
-                self.data.prefetch(self.first_slot(hashes[item].alternate()));
+                self.data.region().prefetch(self.first_slot(hashes[item]));
+                self.data.region().prefetch(self.first_slot(hashes[item].alternate()));
             }
         }
     }
