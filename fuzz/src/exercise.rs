@@ -2,7 +2,7 @@
 
 use ironbloom::filter::codec::{self, chunks};
 use ironbloom::filter::group::positions;
-use ironbloom::filter::{Compaction, Entry, Family, Spec, redisbloom, unlimited};
+use ironbloom::filter::{Entry, Family, Spec, redisbloom, unlimited};
 
 use crate::tape::Tape;
 use crate::within_limit;
@@ -23,7 +23,7 @@ pub fn exercise(mut entry: Entry) {
 
     if entry.filter().family() == Family::Cuckoo {
         for item in positions(held).skip(4) {
-            assert_eq!(entry.delete(&[items[item]], Compaction::AsRedisBloom).removed, 1);
+            assert_eq!(entry.delete(&[items[item]], &|| true).removed, 1);
             held &= !(1 << item);
         }
         entry.compact();

@@ -100,7 +100,7 @@ struct Outcome {
 }
 
 /// Adds `items` to the key, creating it if need be, and publishes what that changed.
-#[inline]
+#[inline(always)]
 fn store(
     call: &mut Call,
     options: &Options,

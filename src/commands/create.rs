@@ -8,15 +8,14 @@ use crate::host::{Call, Line, Server, Word};
 
 /// `BF.RESERVE` and `CF.RESERVE`.
 pub fn reserve(call: &mut Call) -> Result {
-    let server = call.server;
+    let (server, limits) = (call.server, &mut Limits::new(call.server));
     let (options, _) = options::parse(Form::Reserve(call.family), call.key, call.args, || {
-        server.flags().must_obey
+        limits.flags().must_obey
     })?;
     let mut key = call.keys.write(call.key, call.family)?;
     if key.entry().is_some() {
         return Err(Error::Exists);
     }
-    let limits = &mut Limits::new(server);
     let creation = Creation::new(call.family, &options, server, limits);
     key.create(creation.build(limits)?, creation.deadline);
     drop(key);
@@ -37,7 +36,6 @@ impl Creation {
         if options.seed.is_none() && limits.flags().must_obey {
             let spec = match family {
                 Family::Bloom => Spec::ImportedBloom(bloom_spec(options, 0)),
-
                 Family::Cuckoo => {
                     Spec::ImportedCuckoo(cuckoo_spec(options, CuckooSpec::REDISBLOOM, 0))
                 }

@@ -2,7 +2,6 @@
 
 use super::items::{Bits, Items};
 use super::{Error, Limits, Result, acknowledge, existing, usable};
-use crate::filter::Compaction;
 use crate::host::{Call, Line, Word};
 
 /// `CF.DEL`.
@@ -28,12 +27,10 @@ pub fn mdel(call: &mut Call) -> Result {
 fn remove(call: &mut Call, redisbloom_has_command: bool, removed: &mut Bits) -> Result {
     let mut key = call.keys.write(call.key, call.family)?;
     let entry = usable(key.entry())?.ok_or(Error::NothingToDeleteFrom)?;
-    let follows =
-        redisbloom_has_command && entry.filter().is_imported() && call.server.flags().must_obey;
-    let compaction = if follows { Compaction::AsRedisBloom } else { Compaction::IfQuick };
+    let must_compact = &|| redisbloom_has_command && call.server.flags().must_obey;
     let mut skipped_compaction = false;
     Items::Args(call.args).for_each_group(|group| {
-        let deleted = entry.delete(group, compaction);
+        let deleted = entry.delete(group, must_compact);
         removed.push(deleted.removed, group.len());
         skipped_compaction |= deleted.skipped_compaction;
     });

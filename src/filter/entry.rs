@@ -4,7 +4,7 @@ use super::codec::{Loading, Part, Reader, Writer};
 use super::error::ensure;
 use super::group::{Added, Deleted, Mask};
 use super::layout::List;
-use super::{Allowance, Buffer, Compaction, Filter, Result, Spec};
+use super::{Allowance, Buffer, Filter, MustCompact, Result, Spec};
 
 /// The value of a key.
 pub struct Entry {
@@ -157,8 +157,8 @@ impl Entry {
     }
 
     /// Deletes from the live filter only: a rebuild may not have the items yet.
-    pub fn delete(&mut self, items: &[&[u8]], compaction: Compaction) -> Deleted {
-        self.live.delete(items, compaction)
+    pub fn delete(&mut self, items: &[&[u8]], must_compact: MustCompact) -> Deleted {
+        self.live.delete(items, must_compact)
     }
 
     /// Gives memory back after deletes, and tells whether anything changed.

@@ -8,7 +8,10 @@ use std::cell::Cell;
 
 use super::hash::Hash;
 use super::storage::Region;
-use super::{Filter, bloom, cuckoo};
+use super::{Buffer, Filter, bloom, cuckoo, redisbloom};
+
+/// A smaller layer is usually in the processor's own cache, so hashing twice would not pay.
+const LEAST_BYTES: u64 = 1 << 20;
 
 thread_local! {
     /// The filter last used, and whether it was also the one before.
@@ -18,18 +21,32 @@ thread_local! {
 /// Where items lie in the newest layer of a filter, which may since have been freed.
 #[derive(Clone, Copy)]
 pub(super) struct Forecast {
-    pub seed: u64,
-    pub region: Region,
-    /// None for a Bloom filter.
-    pub table: Option<cuckoo::Shape>,
+    region: Region,
+    placement: Placement,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Placement {
+    Bloom { seed: u64 },
+    Cuckoo { seed: u64, shape: cuckoo::Shape },
+    ImportedBloom { flags: u32, probes: redisbloom::bloom::Probes },
+}
+
+impl Forecast {
+    #[inline(always)]
+    pub fn of(layer: &Buffer, placement: impl FnOnce() -> Placement) -> Option<Self> {
+        (layer.size() >= LEAST_BYTES)
+            .then(|| Self { region: layer.region(), placement: placement() })
+    }
 }
 
 /// Notes the filter that a command has opened, if it found one.
-#[inline]
+#[inline(always)]
 pub fn note(filter: Option<&Filter>) {
     let forecast = match filter {
         Some(Filter::Bloom(filter)) => filter.forecast(),
         Some(Filter::Cuckoo(filter)) => filter.forecast(),
+        Some(Filter::ImportedBloom(filter)) => filter.forecast(),
         _ => None,
     };
     LAST.with(|last| {
@@ -42,10 +59,15 @@ pub fn note(filter: Option<&Filter>) {
 /// Starts loading what the next command is likely to read for `item`.
 #[inline]
 pub fn prefetch(item: &impl AsRef<[u8]>) {
-    let Some((Forecast { seed, region, table }, true)) = LAST.get() else { return };
-    let hash = Hash::of(item.as_ref(), seed);
-    match table {
-        None => bloom::prefetch_block(region, hash),
-        Some(shape) => shape.prefetch(region, shape.locate(&shape.seat(hash)).buckets),
+    let Some((Forecast { region, placement }, true)) = LAST.get() else { return };
+    let item = item.as_ref();
+    match placement {
+        Placement::Bloom { seed } => bloom::prefetch_block(region, Hash::of(item, seed)),
+        Placement::Cuckoo { seed, shape } => {
+            shape.prefetch(region, shape.locate(&shape.seat(Hash::of(item, seed))).buckets)
+        }
+        Placement::ImportedBloom { flags, probes } => {
+            probes.prefetch(region, redisbloom::bloom::hash(item, flags))
+        }
     }
 }

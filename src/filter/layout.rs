@@ -26,14 +26,9 @@ impl Family {
     }
 }
 
-/// Whether a delete from RedisBloom's cuckoo layout may take as long as it does there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compaction {
-    /// Compact only where that causes no pause.
-    IfQuick,
-    /// Compact whenever RedisBloom does, to stay identical to it.
-    AsRedisBloom,
-}
+/// Asked where RedisBloom's cuckoo layout is due for a slow compaction: must the delete take as
+/// long as it does there, to stay identical?
+pub type MustCompact<'a> = &'a dyn Fn() -> bool;
 
 /// A filter in any layout. Methods take at most one [group](super::group) of items, and `now`
 /// is in Unix milliseconds and matters only to windows.
@@ -197,10 +192,10 @@ impl Filter {
     }
 
     /// Removes one copy of each item. A Bloom filter removes nothing.
-    pub(super) fn delete(&mut self, items: &[&[u8]], compaction: Compaction) -> Deleted {
+    pub(super) fn delete(&mut self, items: &[&[u8]], must_compact: MustCompact) -> Deleted {
         match self {
             Self::Cuckoo(filter) => Deleted { removed: filter.delete(items), ..Deleted::default() },
-            Self::ImportedCuckoo(filter) => filter.delete(items, compaction),
+            Self::ImportedCuckoo(filter) => filter.delete(items, must_compact),
             _ => Deleted::default(),
         }
     }

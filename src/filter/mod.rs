@@ -24,7 +24,7 @@ mod window;
 pub use allowance::{Allowance, Request, unlimited};
 pub use entry::{Entry, Rebuild};
 pub use error::{Error, Result};
-pub use layout::{Compaction, Family, Filter};
+pub use layout::{Family, Filter, MustCompact};
 pub use spec::*;
 pub use storage::{Buffer, allocated_bytes, discard};
 pub use summary::{CuckooSummary, LayerSummary, Summary};

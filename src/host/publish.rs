@@ -77,7 +77,7 @@ impl Call<'_> {
     /// client caches and subscribers. Call it only if something changed.
     ///
     /// It borrows the whole call because another module may react by changing keys.
-    #[inline]
+    #[inline(always)]
     pub fn publish<'w>(&mut self, lines: impl IntoIterator<Item = Line<'w>>) {
         let ctx = self.server.ctx;
         for line in lines {

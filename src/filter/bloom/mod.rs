@@ -16,7 +16,7 @@ use self::layer::{Layer, MAX_LAYER_ITEMS};
 use self::sizing::{Plan, Target};
 use super::codec::{Reader, Writer};
 use super::error::ensure;
-use super::forecast::Forecast;
+use super::forecast::{Forecast, Placement};
 use super::group::{Added, Mask, PerItem, find_in, first};
 use super::hash::Hash;
 use super::scaling::Scalable;
@@ -139,12 +139,7 @@ impl Bloom {
 
     #[inline]
     pub(super) fn forecast(&self) -> Option<Forecast> {
-        let data = &self.newest().data;
-        data.outgrows_cache().then(|| Forecast {
-            seed: self.seed,
-            region: data.region(),
-            table: None,
-        })
+        Forecast::of(&self.newest().data, || Placement::Bloom { seed: self.seed })
     }
 
     pub fn count(&self) -> u64 {

@@ -14,7 +14,7 @@ use fearless_simd::dispatch;
 pub(super) use self::shape::Shape;
 use self::shape::{Address, Seat};
 use self::table::Table;
-use super::forecast::Forecast;
+use super::forecast::{Forecast, Placement};
 use super::group::{Added, Mask, PerItem, find_in, first};
 use super::hash::Hash;
 use super::summary::any_of;
@@ -130,6 +130,7 @@ impl Cuckoo {
         }
         let mut addresses = PerItem::new();
         self.tables[index].locate(seats, pending, &mut addresses);
+        self.tables[index].prefetch_counters(&addresses);
         self.tables[index].prefetch_moves(&addresses);
         let is_fixed = self.spec.expansion == Expansion::Factor(0);
         let mut addresses = &addresses[..];
@@ -166,6 +167,7 @@ impl Cuckoo {
         pending
     }
 
+    #[inline(always)]
     fn store_repeat(
         &mut self,
         index: usize,
@@ -204,8 +206,8 @@ impl Cuckoo {
     #[inline]
     pub(super) fn forecast(&self) -> Option<Forecast> {
         let newest = self.tables.last()?;
-        let slots = newest.buffers().next().filter(|slots| slots.outgrows_cache())?;
-        Some(Forecast { seed: self.spec.seed, region: slots.region(), table: Some(newest.shape) })
+        let placement = || Placement::Cuckoo { seed: self.spec.seed, shape: newest.shape };
+        Forecast::of(newest.buffers().next()?, placement)
     }
 
     pub fn count(&self) -> u64 {

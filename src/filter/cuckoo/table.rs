@@ -103,8 +103,21 @@ impl Table {
             |item| !self.slots.either_holds(addresses[item].buckets, EMPTY),
         );
         for item in positions(is_blocked) {
-            let Address { buckets: [bucket, _], fingerprint } = addresses[item];
-            self.moves(bucket, fingerprint, 0);
+            let Address { buckets, fingerprint } = addresses[item];
+            if !self.slots.either_holds(buckets, fingerprint) {
+                self.moves(buckets[0], fingerprint, 0);
+            }
+        }
+    }
+
+    /// Starts loading the counters that repeats of `addresses` would raise.
+    #[inline(always)]
+    pub fn prefetch_counters(&self, addresses: &[Address]) {
+        if let Some(counters) = &self.counters {
+            let shape = Shape { width: COUNTER_WIDTH, ..self.shape };
+            for address in addresses {
+                shape.prefetch(counters.data.region(), address.buckets);
+            }
         }
     }
 
@@ -173,6 +186,7 @@ impl Table {
     }
 
     /// Counts more `copies` of an address that the table holds.
+    #[inline(always)]
     pub fn repeat(&mut self, address: &Address, mut copies: u64) {
         if let (Some(slot), Some(counters)) = (self.slot_of(address), &mut self.counters) {
             let counted = counters.get(slot);

@@ -8,8 +8,10 @@ use murmur2::{murmur2, murmur64a};
 use super::MAX_LAYERS;
 use super::chunks::DumpProgress;
 use crate::filter::error::ensure;
+use crate::filter::forecast::{Forecast, Placement};
 use crate::filter::group::{Added, Mask, PerItem, find_in, first, positions, select};
 use crate::filter::scaling::Scalable;
+use crate::filter::storage::Region;
 use crate::filter::summary::any_of;
 use crate::filter::{
     Allowance, BloomSpec, Buffer, Error, LayerSummary, Request, Result, Summary, is_error_rate,
@@ -49,6 +51,41 @@ pub(super) struct Shape {
 /// The first probe and the step between probes.
 type Hash = (u64, u64);
 
+#[inline(always)]
+pub(in crate::filter) fn hash(item: &[u8], flags: u32) -> Hash {
+    if flags & HASH_64 != 0 {
+        let start = murmur64a(item, 0xc6a4_a793_5bd1_e995);
+        (start, murmur64a(item, start))
+    } else {
+        let start = murmur2(item, 0x9747_b28c);
+        (start.into(), murmur2(item, start).into())
+    }
+}
+
+/// Which bits of a layer an item has.
+#[derive(Clone, Copy)]
+pub(in crate::filter) struct Probes {
+    count: u32,
+    modulus: u64,
+}
+
+impl Probes {
+    #[inline(always)]
+    fn bit(self, (start, step): Hash, probe: u32) -> usize {
+        (start.wrapping_add(step.wrapping_mul(probe.into())) % self.modulus) as usize
+    }
+
+    #[inline(always)]
+    fn bits(self, hash: Hash) -> impl Iterator<Item = usize> {
+        (0..self.count).map(move |probe| self.bit(hash, probe))
+    }
+
+    #[inline(always)]
+    pub fn prefetch(self, layer: Region, hash: Hash) {
+        self.bits(hash).for_each(|bit| layer.prefetch(bit / 8));
+    }
+}
+
 impl Shape {
     /// A layer and its bytes. The constants are rounded as RedisBloom's are.
     #[allow(clippy::approx_constant)]
@@ -79,13 +116,9 @@ impl Layer {
     }
 
     #[inline(always)]
-    fn modulus(&self) -> u64 {
-        if self.shape.exponent > 0 { 1 << self.shape.exponent } else { self.data.size() * 8 }
-    }
-
-    #[inline(always)]
-    fn bit(&self, (start, step): Hash, probe: u32) -> usize {
-        (start.wrapping_add(step.wrapping_mul(probe.into())) % self.modulus()) as usize
+    fn probes(&self) -> Probes {
+        let Shape { probes: count, exponent, .. } = self.shape;
+        Probes { count, modulus: if exponent > 0 { 1 << exponent } else { self.data.size() * 8 } }
     }
 
     #[inline(always)]
@@ -95,16 +128,17 @@ impl Layer {
 
     /// The `candidates` that this layer holds. Each probe only sees those that are left.
     fn sieve(&self, hashes: &[Hash], mut candidates: Mask) -> Mask {
+        let probes = self.probes();
         if let [hash] = hashes {
-            return (0..self.shape.probes).all(|probe| self.is_set(self.bit(*hash, probe))).into();
+            return probes.bits(*hash).all(|bit| self.is_set(bit)).into();
         }
         let mut bits: PerItem<usize> = hashes.iter().map(|_| 0).collect();
-        for probe in 0..self.shape.probes {
+        for probe in 0..probes.count {
             if candidates == 0 {
                 break;
             }
             for item in positions(candidates) {
-                bits[item] = self.bit(hashes[item], probe);
+                bits[item] = probes.bit(hashes[item], probe);
                 self.data.region().prefetch(bits[item] / 8);
             }
             candidates = select(candidates, |item| self.is_set(bits[item]));
@@ -112,16 +146,10 @@ impl Layer {
         candidates
     }
 
-    fn prefetch(&self, hash: Hash) {
-        (0..self.shape.probes)
-            .for_each(|probe| self.data.region().prefetch(self.bit(hash, probe) / 8));
-    }
-
     /// Sets the item's bits, and tells whether any was clear.
     fn insert(&mut self, hash: Hash) -> bool {
         let mut new = false;
-        for probe in 0..self.shape.probes {
-            let bit = self.bit(hash, probe);
+        for bit in self.probes().bits(hash) {
             new |= !self.data.view_bits_mut::<Lsb0>().replace(bit, true);
         }
         self.count += u64::from(new);
@@ -131,16 +159,17 @@ impl Layer {
     fn fill(&mut self, hashes: &[Hash], pending: &mut Mask) -> Mask {
         /// How many items ahead of the one being added have their bits requested.
         const AHEAD: usize = 8;
+        let (probes, region) = (self.probes(), self.data.region());
         let mut ahead =
             positions(if hashes.len() > 1 && self.data.outgrows_cache() { *pending } else { 0 });
-        ahead.by_ref().take(AHEAD).for_each(|item| self.prefetch(hashes[item]));
+        ahead.by_ref().take(AHEAD).for_each(|item| probes.prefetch(region, hashes[item]));
         let mut new = 0;
         for item in positions(*pending) {
             if self.is_full() {
                 break;
             }
             if let Some(later) = ahead.next() {
-                self.prefetch(hashes[later]);
+                probes.prefetch(region, hashes[later]);
             }
             new |= Mask::from(self.insert(hashes[item])) << item;
             *pending &= !(1 << item);
@@ -154,7 +183,7 @@ impl Layer {
 
     fn estimated_error(&self) -> f64 {
         let probes = f64::from(self.shape.probes);
-        let set = -(-probes * self.count as f64 / self.modulus() as f64).exp_m1();
+        let set = -(-probes * self.count as f64 / self.probes().modulus as f64).exp_m1();
         set.powf(probes)
     }
 
@@ -214,15 +243,13 @@ impl Bloom {
     }
 
     fn hash_each(&self, items: &[&[u8]], hashes: &mut PerItem<Hash>) {
-        for item in items {
-            hashes.push(if self.flags & HASH_64 != 0 {
-                let start = murmur64a(item, 0xc6a4_a793_5bd1_e995);
-                (start, murmur64a(item, start))
-            } else {
-                let start = murmur2(item, 0x9747_b28c);
-                (start.into(), murmur2(item, start).into())
-            });
-        }
+        items.iter().for_each(|item| hashes.push(hash(item, self.flags)));
+    }
+
+    #[inline]
+    pub(in crate::filter) fn forecast(&self) -> Option<Forecast> {
+        let (newest, flags) = (self.layers.last()?, self.flags);
+        Forecast::of(&newest.data, || Placement::ImportedBloom { flags, probes: newest.probes() })
     }
 
     pub fn contains(&self, items: &[&[u8]]) -> Mask {

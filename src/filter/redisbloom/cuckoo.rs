@@ -9,7 +9,7 @@ use super::cuckoo_layer::{EMPTY, Hash, Layer};
 use crate::filter::error::ensure;
 use crate::filter::group::{Added, Deleted, Mask, PerItem, find_in, first, select};
 use crate::filter::{
-    Allowance, Buffer, Compaction, CuckooSpec, CuckooSummary, Error, LayerSummary,
+    Allowance, Buffer, CuckooSpec, CuckooSummary, Error, LayerSummary, MustCompact,
 };
 use crate::filter::{MAX_EXPANSION, Request, Result, Summary, discard};
 
@@ -179,7 +179,7 @@ impl Cuckoo {
     }
 
     /// Removes one copy of each item, from the newest layer that has one.
-    pub fn delete(&mut self, items: &[&[u8]], compaction: Compaction) -> Deleted {
+    pub fn delete(&mut self, items: &[&[u8]], must_compact: MustCompact) -> Deleted {
         let mut hashes = PerItem::new();
         self.hash_and_prefetch(items, &mut hashes);
         let mut deleted = Deleted::default();
@@ -198,7 +198,7 @@ impl Cuckoo {
             self.dump.restart();
             if self.layers.len() > 1 && self.deletes as f64 > self.items as f64 * 0.1 {
                 let work = self.slots().saturating_mul(self.layers.len() as u64);
-                if compaction == Compaction::AsRedisBloom || work <= QUICK_COMPACTION {
+                if work <= QUICK_COMPACTION || must_compact() {
                     self.compact_while(|emptied| emptied);
                 } else {
                     self.deletes = 0;
