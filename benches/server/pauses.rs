@@ -1,13 +1,17 @@
 //! The longest single command during growth, deletion and freeing, from the server's slow log.
 
+use std::collections::HashMap;
+
 use redis::Value;
 
-use crate::harness::Talk;
+use crate::harness::{Talk, render};
 use crate::load::{Contest, Load, Side};
 use crate::report::Report;
 
-/// In microseconds. The slow log also sees the scheduler's pauses, so small figures are noise.
-fn longest(side: &mut Side, lines: impl Iterator<Item = String>) -> f64 {
+/// The microseconds of each slow command.
+type SlowLog = HashMap<String, i64>;
+
+fn slow_log(side: &mut Side, lines: impl IntoIterator<Item = String>) -> SlowLog {
     for setup in [
         "CONFIG SET slowlog-log-slower-than 10",
         "CONFIG SET slowlog-max-len 1000000",
@@ -17,39 +21,54 @@ fn longest(side: &mut Side, lines: impl Iterator<Item = String>) -> f64 {
     }
     side.run(Load::of_lines(lines));
     let entries: Vec<Vec<Value>> = side.control.ask("SLOWLOG GET 1000000");
-    let ours =
-        entries.iter().filter(|entry| !crate::harness::render(&entry[3]).starts_with("[INFO"));
-    ours.map(|entry| if let Value::Int(micros) = entry[2] { micros as f64 } else { 0.0 })
-        .fold(0.0, f64::max)
+    let commands = entries.iter().map(|entry| (render(&entry[3]), render(&entry[2])));
+    let timed = commands
+        .filter(|(command, _)| !["[INFO", "[SLOWLOG"].iter().any(|own| command.starts_with(own)));
+    timed.map(|(command, micros)| (command, micros.parse().expect("a number"))).collect()
+}
+
+/// The slow log also sees the scheduler's pauses. Those do not hit the same command twice, so each
+/// command counts with the shorter of its times in two identical runs.
+fn longest(first: &SlowLog, second: &SlowLog) -> f64 {
+    let in_both =
+        first.iter().filter_map(|(command, micros)| Some(*micros.min(second.get(command)?)));
+    in_both.max().unwrap_or(10) as f64
+}
+
+fn scenario(side: &mut Side, setup: [&str; 2], items: u64) -> [SlowLog; 5] {
+    side.control.check("FLUSHALL SYNC", "OK");
+    setup.into_iter().for_each(|command| side.control.check(command, "OK"));
+    let [bloom_adds, cuckoo_adds, deletes] = ["BF.ADD bf", "CF.ADD cf", "CF.DEL cf"]
+        .map(|command| slow_log(side, (0..items).map(|item| format!("{command} {item}"))));
+    let [unlink, del] = ["UNLINK", "DEL"].map(|command| {
+        side.control.check("BF.RESERVE big 0.01 100000000", "OK");
+        // These adds touch nearly every page, so that there is something to give back.
+        side.run(Load::of_lines((0..200_000).map(|item| format!("BF.ADD big {item}"))));
+        slow_log(side, [format!("{command} big")])
+    });
+    [bloom_adds, cuckoo_adds, deletes, unlink, del]
 }
 
 pub fn run(contest: &mut Contest, full: bool, report: &mut Report) {
     if !contest.has_redisbloom {
         return println!("\nSkipping pauses: they are compared with RedisBloom's");
     }
-    let items: u64 = if full { 10_000_000 } else { 2_000_000 };
+    let items: u64 = if full { 5_000_000 } else { 1_000_000 };
     report.section(&format!("Pauses with {}M items", items / 1_000_000), "longest command, µs");
-    contest.peer.control.check("CF.RESERVE cf 1024 EXPANSION 2", "OK");
-    for (label, command) in [
-        ("BF.ADD, growing", "BF.ADD bf"),
-        ("CF.ADD, growing", "CF.ADD cf"),
-        ("CF.DEL, emptying", "CF.DEL cf"),
-    ] {
-        report.row(
-            label,
-            contest.both(|side| longest(side, (0..items).map(|item| format!("{command} {item}")))),
-            None,
-        );
-    }
-    for command in ["UNLINK", "DEL"] {
-        let free = |side: &mut Side| {
-            // These adds touch nearly every page, so that there is something to give back.
-            let adds = (0..200_000).map(|item| format!("BF.ADD big {item}"));
-            side.run(Load::of_lines(
-                ["BF.RESERVE big 0.01 100000000".into()].into_iter().chain(adds),
-            ));
-            longest(side, [format!("{command} big")].into_iter())
-        };
-        report.row(&format!("{command} of a filter for 100M"), contest.both(free), None);
+    let [ours, theirs] = [
+        (&mut contest.ours, ["BF.RESERVE bf 0.01 100 SEED 1", "CF.RESERVE cf 256 SEED 1"]),
+        (&mut contest.peer, ["BF.RESERVE bf 0.01 100", "CF.RESERVE cf 1024 EXPANSION 2"]),
+    ]
+    .map(|(side, setup)| [(); 2].map(|()| scenario(side, setup, items)));
+    let labels = [
+        "BF.ADD, growing",
+        "CF.ADD, growing",
+        "CF.DEL, emptying",
+        "UNLINK of a filter for 100M",
+        "DEL of a filter for 100M",
+    ];
+    for (step, label) in labels.into_iter().enumerate() {
+        let pauses = [&ours, &theirs].map(|[first, second]| longest(&first[step], &second[step]));
+        report.row(label, pauses, None);
     }
 }
