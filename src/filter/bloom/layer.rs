@@ -199,7 +199,10 @@ fn block_of(hash: Hash, blocks: usize) -> usize {
 
 #[inline(always)]
 pub(in crate::filter) fn prefetch_block(layer: Region, hash: Hash) {
-    layer.prefetch(block_of(hash, layer.len / BLOCK_BYTES) * BLOCK_BYTES);
+    let start = block_of(hash, layer.len / BLOCK_BYTES) * BLOCK_BYTES;
+    layer.prefetch(start);
+    // The same cache line, unless the allocator has not aligned the layer.
+    layer.prefetch(start + BLOCK_BYTES - 1);
 }
 
 /// The bytes of a layer's data, and its `listed_blocks`.

@@ -62,12 +62,13 @@ impl Address {
 }
 
 /// The load that a table reaches, in simulation, before displacing residents starts to fail.
+/// The default stops short of its 94%, since the last adds before that are by far the slowest.
 fn target_load(bucket_size: u8, max_iterations: u16) -> f64 {
     let by_iterations = match bucket_size {
         0..=1 => [0.03, 0.25, 0.40, 0.45],
         2 => [0.35, 0.60, 0.78, 0.85],
         3 => [0.55, 0.78, 0.88, 0.92],
-        4..=7 => [0.68, 0.85, 0.92, 0.94],
+        4..=7 => [0.68, 0.85, 0.92, 0.925],
         8.. => [0.80, 0.92, 0.95, 0.96],
     };
     by_iterations[[5, 20, 100].partition_point(|&step| step <= max_iterations)]

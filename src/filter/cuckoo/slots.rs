@@ -112,7 +112,7 @@ impl<Data: DerefMut<Target = [u8]>> Slots<Data> {
     }
 
     #[inline(always)]
-    fn holds(&self, bucket: u64, value: u64) -> bool {
+    pub fn holds(&self, bucket: u64, value: u64) -> bool {
         if self.is_one_word() {
             return self.matches(self.first_of(bucket), value) != 0;
         }

@@ -11,7 +11,7 @@ use super::shape::{Address, MAX_SLOTS, Seat, Shape};
 use super::slots::{EMPTY, Slots};
 use crate::filter::codec::{Part, Reader, Writer};
 use crate::filter::error::ensure;
-use crate::filter::group::{Mask, PerItem, first, positions, select};
+use crate::filter::group::{Mask, PerItem, positions};
 use crate::filter::hash::{mix, scale};
 use crate::filter::{Buffer, LayerSummary, Result};
 
@@ -19,6 +19,8 @@ const COUNTER_WIDTH: u8 = 4;
 const COUNTER_MAX: u64 = (1 << COUNTER_WIDTH) - 1;
 /// Residents of a full bucket whose alternates are tried before one is evicted.
 const LOOKAHEAD: usize = 4;
+/// Few displacements take more steps.
+const REHEARSED_STEPS: u64 = 8;
 /// The map of repeats asks for memory in steps of this many entries.
 const REPEATS_PER_REQUEST: u64 = 1024;
 
@@ -89,7 +91,8 @@ impl Table {
         held
     }
 
-    /// Starts loading where the residents would move to, for each address that has to displace one.
+    /// Rehearses [`displace`](Self::displace) for all `addresses` that will need it, a step of each
+    /// at a time, so that their cache misses overlap.
     #[inline(always)]
     pub fn prefetch_moves(&self, addresses: &[Address]) {
         // Below three quarters of the capacity, too few addresses find both buckets full.
@@ -97,15 +100,29 @@ impl Table {
         if addresses.len() == 1 || !is_crowded || !self.slots.data.outgrows_cache() {
             return;
         }
-        let is_blocked = select(
-            first(addresses.len()),
-            #[inline(always)]
-            |item| !self.slots.either_holds(addresses[item].buckets, EMPTY),
-        );
-        for item in positions(is_blocked) {
-            let Address { buckets, fingerprint } = addresses[item];
-            if !self.slots.either_holds(buckets, fingerprint) {
-                self.moves(buckets[0], fingerprint, 0);
+        let mut walks = PerItem::new();
+        for &Address { buckets, fingerprint } in addresses {
+            walks.push((buckets[0], fingerprint));
+            let has_place = self.slots.either_holds(buckets, EMPTY)
+                | self.slots.either_holds(buckets, fingerprint);
+            walks.truncate(walks.len() - usize::from(has_place));
+        }
+        for step in 0..REHEARSED_STEPS {
+            let mut steps = PerItem::new();
+            for (bucket, fingerprint) in walks.drain(..) {
+                steps.push(self.moves(bucket, fingerprint, step));
+            }
+            // Waiting for a lone walk here would gain nothing.
+            if steps.len() < 2 {
+                break;
+            }
+            for moves in &steps {
+                walks.push((moves[0].1, self.slots.get(moves[0].0)));
+                let mut has_place = false;
+                for &(_, alternate) in moves {
+                    has_place |= self.slots.holds(alternate, EMPTY);
+                }
+                walks.truncate(walks.len() - usize::from(has_place));
             }
         }
     }
