@@ -110,7 +110,9 @@ impl Error {
                     "ERR the data has {len} bytes, which is not a multiple of WIDTH {width}"
                 );
             }
-            Self::Utf16 => "ERR the data starts with a UTF-16 byte order mark; save it as UTF-8",
+            Self::Utf16 => {
+                "ERR the data is UTF-16; save it as UTF-8, or send binary items with WIDTH"
+            }
             Self::BareCarriageReturns => {
                 "ERR the lines end in CR alone; save the data with LF or CRLF"
             }
@@ -118,16 +120,18 @@ impl Error {
                 "ERR syntax error: expected BEGIN, ADD token item..., COMMIT token, ABORT or DISTRUST"
             }
             Self::RebuildRunning => {
-                "ERR a rebuild is already in progress; COMMIT or ABORT it first"
+                "ERR a rebuild is already in progress; wait for it to end, or ABORT it"
             }
             Self::NoRebuild => {
                 "ERR no rebuild is in progress; it has ended, or was lost with its key or to a refused add"
             }
-            Self::StaleToken => "ERR stale token: another rebuild has begun since",
+            Self::StaleToken => "ERR stale token: the rebuild in progress has another",
             Self::RebuildWindow => {
                 "ERR a WINDOW filter forgets items, so it cannot be rebuilt or guard"
             }
-            Self::MergeIntoRebuild => "ERR the destination is being rebuilt; COMMIT or ABORT first",
+            Self::MergeIntoRebuild => {
+                "ERR the destination is being rebuilt; wait for that to end, or ABORT it"
+            }
             Self::Create(cause) => {
                 return format!("ERR Insufficient memory to create filter: {cause}");
             }

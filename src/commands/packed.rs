@@ -36,13 +36,14 @@ impl<'a> Packed<'a> {
 
     /// Refuses files whose real items would silently go missing.
     fn lines(data: &'a [u8]) -> Result<Self> {
-        if data.starts_with(b"\xff\xfe") || data.starts_with(b"\xfe\xff") {
+        let data = data.strip_prefix("\u{feff}".as_bytes()).unwrap_or(data);
+        let newline = memchr::memchr(b'\n', data);
+        // Without a byte order mark, UTF-16 shows in the NULs on both sides of a newline.
+        let is_wide = |at: usize| matches!(data[at.saturating_sub(1)..], [0, b'\n', 0, ..]);
+        if matches!(data, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) || newline.is_some_and(is_wide) {
             return Err(Error::Utf16);
         }
-        let data = data.strip_prefix("\u{feff}".as_bytes()).unwrap_or(data);
-        if memchr::memchr(b'\n', data).is_none()
-            && memchr::memchr(b'\r', without_cr(data)).is_some()
-        {
+        if newline.is_none() && memchr::memchr(b'\r', without_cr(data)).is_some() {
             return Err(Error::BareCarriageReturns);
         }
         Ok(Self::Lines(data))

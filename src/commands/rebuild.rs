@@ -3,7 +3,7 @@
 use super::create::Creation;
 use super::items::Items;
 use super::options::{self, Form, Options};
-use super::{Error, Limits, Result, acknowledge, existing, is_word, number, usable};
+use super::{Error, Limits, Result, acknowledge, is_word, number, usable};
 use crate::filter::{BloomSpec, CuckooSpec, Entry, Family, Filter, MAX_CAPACITY, Spec};
 use crate::host::{Arg, Call, Line, Word};
 use crate::metrics;
@@ -25,7 +25,8 @@ pub fn rebuild(call: &mut Call) -> Result {
             if aborted { acknowledge(call, true) } else { Err(Error::NoRebuild) }
         }
         [] if is_word(action, "DISTRUST") => {
-            let changed = existing(call.keys.write(call.key, call.family)?.entry())?.distrust();
+            let changed = usable(call.keys.write(call.key, call.family)?.entry())?
+                .is_some_and(Entry::distrust);
             acknowledge(call, changed)
         }
         _ => Err(Error::RebuildSyntax),

@@ -67,6 +67,8 @@ pub unsafe extern "C" fn RedisModule_OnLoad(
             raw::REDISMODULE_APIVER_1 as c_int,
         ) != OK
         {
+            Server::without_client()
+                .warn("ironbloom cannot load beside another module named bf, such as RedisBloom");
             return ERR;
         }
         (Server::new(ctx), Arg::slice(argv, argc))

@@ -65,12 +65,14 @@ fn bulk_commands_agree_with_the_ordinary_ones_through_growth() {
 
 #[test]
 fn data_that_would_load_as_the_wrong_items_is_refused_whole() {
-    let cases: [(&str, &[u8], &str); 6] = [
+    let cases: [(&str, &[u8], &str); 8] = [
         ("WIDTH 2", b"abcde", "5 bytes, which is not a multiple of WIDTH 2"),
         ("WIDTH 0", b"ab", "syntax error"),
         ("WIDTH", b"2", "syntax error"),
         ("WORDS", b"a b", "syntax error"),
         ("LINES", b"\xff\xfea\0\n\0", "UTF-16"),
+        ("LINES", b"a\0\r\0\n\0b\0", "UTF-16"),
+        ("LINES", b"\0a\0\n\0b\0\n", "UTF-16"),
         ("LINES", b"a\rb\r", "CR alone"),
     ];
     each_family(|client| {

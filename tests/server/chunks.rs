@@ -127,6 +127,16 @@ fn a_dump_during_changes_is_whole_or_fails_and_suggests_a_copy() {
     });
 }
 
+#[test]
+fn a_guard_is_never_dumped_without_an_item_that_it_counts() {
+    each_family(|client| {
+        client.script("XF.REBUILD k BEGIN TOKEN 1 \n XF.REBUILD k COMMIT 1");
+        client.fill("k", 0..50);
+        let moved = move_while_changing(client, 1, |client| client.fill("k", 50..60));
+        assert!(moved.is_err_and(|error| error.contains("dump a COPY")));
+    });
+}
+
 fn move_while_changing(
     client: &mut Client,
     chunks_before_change: u32,

@@ -52,6 +52,7 @@ fn distrust_also_drops_a_rebuild_that_began_earlier() {
         client.script(
             "XF.REBUILD k BEGIN TOKEN 1
              XF.REBUILD k DISTRUST => OK
+             XF.REBUILD missing DISTRUST => OK
              XF.REBUILD k COMMIT 1 => -no rebuild
              XF.GUARD k z => [1]",
         );

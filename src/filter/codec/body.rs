@@ -18,7 +18,7 @@ pub trait Part {
     fn pieces(&self, skip: usize) -> Pieces<'_>;
 
     /// Takes `bytes`, which the caller has checked to lie within the part, or changes nothing.
-    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()>;
+    fn write(&mut self, offset: u64, bytes: Cow<[u8]>) -> Result<()>;
 }
 
 impl Part for Buffer {
@@ -30,8 +30,13 @@ impl Part for Buffer {
         Box::new(self.chunks(PIECE_BYTES).skip(skip).map(Cow::Borrowed))
     }
 
-    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
-        self[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+    fn write(&mut self, offset: u64, bytes: Cow<[u8]>) -> Result<()> {
+        match bytes {
+            Cow::Owned(whole) if whole.len() == self.len() => {
+                *self = whole.into_boxed_slice().into()
+            }
+            _ => self[offset as usize..][..bytes.len()].copy_from_slice(&bytes),
+        }
         Ok(())
     }
 }

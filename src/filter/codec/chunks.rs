@@ -32,7 +32,8 @@ struct Dump {
     header: Vec<u8>,
     stamp: u64,
     /// Adds to a plain Bloom filter only set bits, so they may go on during a dump. The count
-    /// that they raise is left out of the stamp and sent with each chunk.
+    /// that they raise is left out of the stamp and sent with each chunk. A guard is excepted,
+    /// since its copy would vouch for the absence of items that it has counted.
     newest_count: u64,
 }
 
@@ -40,7 +41,9 @@ impl Dump {
     fn of(entry: &Entry) -> Self {
         let header = encode_header(entry);
         let (stamped, newest_count) = match (entry.filter(), entry.rebuild()) {
-            (Filter::Bloom(filter), None) => (&header[..header.len() - 8], filter.newest_count()),
+            (Filter::Bloom(filter), None) if !entry.guards() => {
+                (&header[..header.len() - 8], filter.newest_count())
+            }
             _ => (&header[..], 0),
         };
         Self { stamp: xxh3_64(stamped), newest_count, header }
@@ -156,7 +159,7 @@ pub fn resume(entry: &mut Entry, cursor: u64, bytes: &[u8]) -> Result<bool> {
         (redisbloom::data_offset(cursor, bytes)?, bytes, 0)
     };
     let mut loader = Loader::start(entry, origin);
-    let needed = loader.write(offset, payload);
+    let needed = loader.write(offset, payload.into());
     loader.pause();
     if let (Ok(true), Filter::Bloom(filter)) = (needed, entry.filter_mut()) {
         filter.raise_newest_count(newest_count);

@@ -1,5 +1,6 @@
 //! Filling in the body of an entry, possibly over many commands and restarts.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rangemap::RangeSet;
@@ -82,7 +83,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Writes one piece and tells whether it was needed, or changes nothing.
-    pub fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<bool> {
+    pub fn write(&mut self, offset: u64, bytes: Cow<[u8]>) -> Result<bool> {
         let index = self.ends.partition_point(|&end| end <= offset);
         let part_end = *self.ends.get(index).ok_or(Error::PastEnd)?;
         let range = offset..offset.saturating_add(bytes.len() as u64);

@@ -44,7 +44,7 @@ fn decode_header(header: &[u8], allowance: Allowance) -> Result<Entry> {
 pub fn copy(entry: &Entry, allowance: Allowance) -> Result<Entry> {
     let mut copy = decode_header(&encode_header(entry), allowance)?;
     let mut loader = Loader::start(&mut copy, Origin::of(entry));
-    body::pieces(entry).try_for_each(|(offset, bytes)| loader.write(offset, &bytes).map(drop))?;
+    body::pieces(entry).try_for_each(|(offset, bytes)| loader.write(offset, bytes).map(drop))?;
     loader.pause();
     Ok(copy)
 }

@@ -53,7 +53,7 @@ pub fn load(family: Family, input: &mut impl Source, allowance: Allowance) -> Re
     let mut loader =
         Loader::start(&mut entry, if origin == 0 { Origin::Native } else { Origin::RedisBloom });
     while let Some(offset) = input.unsigned()?.checked_sub(1) {
-        loader.write(offset, &input.bytes()?)?;
+        loader.write(offset, input.bytes()?.into_vec().into())?;
     }
     loader.pause();
     Ok(entry)

@@ -142,7 +142,7 @@ impl Part for Counts {
         }))
     }
 
-    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+    fn write(&mut self, offset: u64, bytes: Cow<[u8]>) -> Result<()> {
         let (records, rest) = bytes.as_chunks::<RECORD_BYTES>();
         ensure(rest.is_empty() && offset == self.len() * RECORD_BYTES as u64, "misplaced counts")?;
         let entries = records.iter().map(|record| {
