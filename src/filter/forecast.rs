@@ -10,9 +10,6 @@ use super::hash::Hash;
 use super::storage::Region;
 use super::{Buffer, Filter, bloom, cuckoo, redisbloom};
 
-/// A smaller layer is usually in the processor's own cache, so hashing twice would not pay.
-const LEAST_BYTES: u64 = 1 << 20;
-
 thread_local! {
     /// The filter last used, and whether it was also the one before.
     static LAST: Cell<Option<(Forecast, bool)>> = const { Cell::new(None) };
@@ -35,8 +32,7 @@ pub(super) enum Placement {
 impl Forecast {
     #[inline(always)]
     pub fn of(layer: &Buffer, placement: impl FnOnce() -> Placement) -> Option<Self> {
-        (layer.size() >= LEAST_BYTES)
-            .then(|| Self { region: layer.region(), placement: placement() })
+        layer.outgrows_cache().then(|| Self { region: layer.region(), placement: placement() })
     }
 }
 
