@@ -159,3 +159,42 @@ impl Part for Counts {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+    use super::*;
+    use crate::filter::CuckooSpec;
+
+    #[test]
+    fn the_index_hides_no_entry_as_it_comes_and_goes() {
+        let shape = Shape::first(&CuckooSpec { capacity: 2000, ..CuckooSpec::DEFAULT }).unwrap();
+        let mut random = StdRng::seed_from_u64(1);
+        let (mut counts, mut plain) = (Counts::new(&shape), BTreeMap::<Key, u64>::new());
+        for _ in 0..3 {
+            for _ in 0..5000 {
+                let key = (random.random_range(0..shape.buckets()), random.random_range(1..3));
+                let held = plain.remove(&key).unwrap_or(0);
+                assert_eq!(counts.get(key), held);
+                match random.random_range(0..4) {
+                    0 => {
+                        counts.add(key, 2);
+                        plain.insert(key, held + 2);
+                    }
+                    1 => assert_eq!(counts.remove(key), held),
+                    _ => {
+                        assert_eq!(counts.decrement(key), held > 0);
+                        plain.extend((held > 1).then(|| (key, held - 1)));
+                    }
+                }
+            }
+            assert!(counts.index.is_some());
+            while let Some(entry) = plain.pop_first() {
+                assert_eq!(counts.get(entry.0), entry.1);
+                assert_eq!(counts.pop(), Some(entry));
+            }
+            assert!(counts.is_empty() && counts.index.is_none());
+        }
+    }
+}

@@ -100,6 +100,7 @@ impl Table {
         if addresses.len() == 1 || !is_crowded || !self.slots.data.outgrows_cache() {
             return;
         }
+        // Each walk is pushed and then taken back if it has ended: a branch would often mispredict.
         let mut walks = PerItem::new();
         for &Address { buckets, fingerprint } in addresses {
             walks.push((buckets[0], fingerprint));
