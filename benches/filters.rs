@@ -12,7 +12,9 @@ use std::time::Duration;
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use fastbloom::BloomFilter;
 use ironbloom::filter::group::for_each_group;
-use ironbloom::filter::{BloomSpec, CuckooSpec, Filter, Spec, unlimited};
+use ironbloom::filter::{
+    BloomSpec, Context, CuckooSpec, Filter, Layout, PagedSpec, Spec, Unlimited,
+};
 
 const SIZES: [u64; 3] = [100_000, 10_000_000, 100_000_000];
 const BATCH: u64 = 1024;
@@ -28,14 +30,14 @@ fn batches(numbers: Range<u64>) -> impl Iterator<Item = Vec<Item>> + Clone {
 }
 
 trait Subject {
-    fn add(&mut self, items: &[Item]);
+    fn add_all(&mut self, items: &[Item]);
     fn found(&self, items: &[Item]) -> u32;
 
     fn filled(mut self, size: u64) -> Self
     where
         Self: Sized,
     {
-        batches(0..size).for_each(|items| self.add(&items));
+        batches(0..size).for_each(|items| self.add_all(&items));
         self
     }
 
@@ -47,16 +49,16 @@ trait Subject {
 }
 
 impl Subject for Filter {
-    fn add(&mut self, items: &[Item]) {
+    fn add_all(&mut self, items: &[Item]) {
         for_each_group(items.iter().map(|item| &item[..]), |group| {
-            _ = self.add(group, 0, 0, &mut unlimited)
+            _ = self.add(group, 0, Context::at(0), &mut Unlimited)
         });
     }
 
     fn found(&self, items: &[Item]) -> u32 {
         let mut found = 0;
         for_each_group(items.iter().map(|item| &item[..]), |group| {
-            found += self.contains(group, 0).count_ones()
+            found += self.contains(group, Context::at(0)).count_ones()
         });
         found
     }
@@ -68,7 +70,7 @@ fn hash(item: &Item) -> u64 {
 }
 
 impl Subject for BloomFilter {
-    fn add(&mut self, items: &[Item]) {
+    fn add_all(&mut self, items: &[Item]) {
         items.iter().for_each(|item| _ = self.insert_hash(hash(item)));
     }
 
@@ -94,7 +96,7 @@ fn time(criterion: &mut Criterion, name: &str, size: u64, mut subject: impl Subj
     group.bench_function("add again", |timer| {
         timer.iter_batched_ref(
             || inputs.next().unwrap(),
-            |items| subject.add(items),
+            |items| subject.add_all(items),
             BatchSize::NumIterations(8),
         );
     });
@@ -102,7 +104,7 @@ fn time(criterion: &mut Criterion, name: &str, size: u64, mut subject: impl Subj
 
 fn filters(criterion: &mut Criterion) {
     for size in SIZES {
-        let filled = |spec| Filter::new(spec, &mut unlimited).unwrap().filled(size);
+        let filled = |spec| Filter::new(spec, &mut Unlimited).unwrap().filled(size);
         let ours =
             filled(Spec::Bloom(BloomSpec { capacity: size, expansion: 0, ..BloomSpec::DEFAULT }));
         let error = ours.measured_error(size);
@@ -113,7 +115,8 @@ fn filters(criterion: &mut Criterion) {
         );
         time(criterion, "bloom", size, ours);
         time(criterion, "fastbloom", size, theirs);
-        time(criterion, "bloom unreserved", size, filled(Spec::Bloom(BloomSpec::DEFAULT)));
+        time(criterion, "bloom unreserved", size, filled(Spec::Bloom(BloomSpec::UNRESERVED)));
+        time(criterion, "paged", size, filled(Spec::Paged(PagedSpec { error: 0.01, seed: 0 })));
         time(
             criterion,
             "cuckoo",

@@ -1,14 +1,27 @@
 //! Bloom and cuckoo filters for Redis and Valkey.
 //!
-//! A command enters through `host`, which holds every FFI call, is parsed and answered in
-//! [`commands`], and does its work in [`filter`], which knows nothing of Redis.
+//! Each folder uses only those below it, which `tests/layering.rs` checks:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `module` | Registers commands, types, settings and events |
+//! | [`commands`] | Parses, acts and replies; a handler returns what it changed |
+//! | [`replay`] | What a change becomes in the stream, and how each dialect of a stream is read |
+//! | [`syntax`] | Options and bulk data |
+//! | `node` | What this process knows of itself: settings, limits, trust and totals |
+//! | [`value`] | What a key holds, and its stored form |
+//! | [`filter`] | The filters, which know nothing of Redis |
+//! | `host` | Safe wrappers of the module API |
 //!
 //! The product is the module. These Rust items are public for its tests, benchmarks and fuzz
 //! targets, and may change in any release.
 
 pub mod commands;
-mod config;
 pub mod filter;
 #[allow(unsafe_code)]
 mod host;
-mod metrics;
+mod module;
+mod node;
+pub mod replay;
+pub mod syntax;
+pub mod value;

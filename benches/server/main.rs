@@ -7,6 +7,8 @@
 #[path = "../../tests/server/harness/mod.rs"]
 mod harness;
 
+#[path = "../../tests/server/support/imported.rs"]
+mod imported;
 mod keys;
 mod load;
 mod pauses;

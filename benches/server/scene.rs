@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::Range;
 
-use ironbloom::filter::codec::chunks;
-use ironbloom::filter::{BloomSpec, CuckooSpec, Entry, Family, Filter, Spec, unlimited};
+use ironbloom::filter::{BloomSpec, CuckooSpec, Family, Spec};
 
 use crate::harness::Talk;
+use crate::imported::empty_chunks;
 use crate::load::{Contest, Load};
 
 /// Smaller filters come as many keys, so that there is enough work to time.
@@ -114,7 +114,7 @@ impl Scene {
                 let rebuild = format!("{}.REBUILD k0", family.pick("BF", "CF"));
                 let token: String = ours.control.ask(&format!("{rebuild} BEGIN CAPACITY {size}"));
                 ours.run(Load::of_lines([
-                    format!("{rebuild} COMMIT {token}"),
+                    format!("{rebuild} COMMIT {token} FORCE"),
                     format!("{rebuild} BEGIN"),
                 ]));
             }
@@ -140,14 +140,11 @@ impl Scene {
             }),
             Spec::ImportedCuckoo(CuckooSpec { capacity: self.size, ..CuckooSpec::REDISBLOOM }),
         );
-        let entry = Entry::new(Filter::new(spec, &mut unlimited).expect("the filter fits"));
         let mut load = Load::default();
-        for chunk in chunks::all(&entry) {
+        for (cursor, data) in empty_chunks(spec) {
             let (command, cursor) =
-                (self.family.pick("BF.LOADCHUNK", "CF.LOADCHUNK"), chunk.cursor.to_string());
-            load.push(
-                [command.as_bytes(), key.as_bytes(), cursor.as_bytes(), &chunk.bytes].into_iter(),
-            );
+                (self.family.pick("BF.LOADCHUNK", "CF.LOADCHUNK"), cursor.to_string());
+            load.push([command.as_bytes(), key.as_bytes(), cursor.as_bytes(), &data].into_iter());
         }
         load
     }

@@ -1,84 +1,89 @@
 //! Every command that adds items.
 
-use super::create::Creation;
-use super::items::{Bits, Items};
-use super::options::{self, Form, Options};
-use super::packed::Packed;
-use super::{Error, Limits, Result, rebuild, usable};
+use super::call::{Call, timeless, usable};
+use super::create::create;
+use super::items::{Bits, Items, group_of};
+use super::{Error, Result, window};
 use crate::filter::group::{Mask, first};
-use crate::filter::{self, Entry, Family};
-use crate::host::{Call, Line, Server, Word};
-use crate::metrics;
-
-/// What a cuckoo filter does with an item that it already holds.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Known {
-    AddCopy,
-    Skip,
-}
+use crate::filter::{self, Context, Family};
+use crate::node::{Limits, metrics};
+use crate::replay::{self, Add, Change, Creation, Known, Step};
+use crate::syntax::{self, Bulk, Cleaning, Form, Options, Packed};
+use crate::value::Entry;
 
 /// `BF.ADD`, `CF.ADD` and `CF.ADDNX`.
-#[inline]
-pub fn add(call: &mut Call, known: Known) -> Result {
-    let outcome = &mut Outcome::default();
-    store(call, &Options::default(), Items::Args(call.args), known, outcome)?;
+#[inline(always)]
+pub fn add<'a>(call: &mut Call<'a>, known: Known) -> Result<Change<'a>> {
+    let (items, outcome) = (Items::One(&call.args[0]), &mut Outcome::default());
+    let change = store(call, Order { options: &Options::NONE, items, known }, outcome)?;
     match outcome.refusal {
-        Some(cause) => return Err(Error::Add(cause)),
-        None => call.reply.boolean(outcome.new.get(0)),
+        Some(cause) => call.fail(Error::Add(cause)),
+        None => call.reply.boolean(outcome.new.ones() > 0),
     }
-    Ok(())
+    Ok(change)
 }
 
 /// `BF.MADD`.
-pub fn madd(call: &mut Call) -> Result {
-    store_and_answer_each(call, &Options::default(), Items::Args(call.args), Known::AddCopy)
+pub fn madd<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
+    let items = Items::Args(call.args);
+    store_and_answer_each(call, Order { options: &Options::NONE, items, known: Known::AddCopy })
 }
 
 /// `BF.INSERT`, `CF.INSERT` and `CF.INSERTNX`.
-pub fn insert(call: &mut Call, known: Known) -> Result {
-    let (options, items) = options::parse(Form::Insert(call.family), call.key, call.args, || {
-        call.server.flags().must_obey
-    })?;
-    store_and_answer_each(call, &options, Items::Args(items), known)
+pub fn insert<'a>(call: &mut Call<'a>, known: Known) -> Result<Change<'a>> {
+    let form = Form::Insert(call.family);
+    let (options, items) = replay::parse(form, call.key, call.args, || call.limits.must_obey())?;
+    check_origin(&options, &mut call.limits)?;
+    store_and_answer_each(call, Order { options: &options, items: Items::Args(items), known })
 }
 
 /// `BF.BULKADD` and `CF.BULKADD`.
-pub fn bulk_add(call: &mut Call) -> Result {
-    let (options, args) = options::parse_bulk(call.family, call.args)?;
-    let packed = Packed::parse(args)?;
-    let outcome = &mut Outcome::default();
+pub fn bulk_add<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
+    let (options, args) = syntax::parse(Form::BulkAdd(call.family), call.args)?;
+    check_origin(&options, &mut call.limits)?;
+    let packed = replay::bulk_data(Bulk::parse(args)?, call.limits.must_obey()).check()?;
     if packed.is_empty() {
-        usable(call.keys.read(call.key, call.family)?.entry())?;
-    } else {
-        store(call, &options, Items::Packed(packed, args), Known::AddCopy, outcome)?;
+        usable(call.read()?.value())?;
+        call.reply.count(0);
+        return Ok(Change::Nothing);
     }
-    let of = outcome.new.len();
+    let (items, outcome) = (Items::ToAdd(packed), &mut Outcome::default());
+    let change = store(call, Order { options: &options, items, known: Known::AddCopy }, outcome)?;
+    let (of, refused) = (outcome.new.len(), outcome.refused.ones());
     match outcome.refusal {
-        Some(cause) => {
-            return Err(Error::BulkAdd { taken: of as u64 - outcome.refused.ones(), of, cause });
-        }
+        Some(cause) => call.fail(Error::BulkAdd { taken: of as u64 - refused, of, cause }),
         None => call.reply.count(outcome.new.ones()),
     }
-    Ok(())
+    Ok(change)
 }
 
-fn store_and_answer_each(call: &mut Call, options: &Options, items: Items, known: Known) -> Result {
+/// Refuses what would make a client's add lose items without a word.
+#[inline]
+fn check_origin(options: &Options, limits: &mut Limits) -> Result {
+    if options.refused.is_some() && !limits.must_obey() {
+        return Err(Error::RefusedByClient);
+    }
+    window::check_unit(options, limits)
+}
+
+fn store_and_answer_each<'a>(call: &mut Call<'a>, order: Order<'a, '_>) -> Result<Change<'a>> {
     let outcome = &mut Outcome::default();
-    store(call, options, items, known, outcome)?;
-    let (reply, Outcome { new, refused, refusal, .. }) = (call.reply, outcome);
+    let change = store(call, order, outcome)?;
+    let (reply, known, Outcome { new, refused, refusal, .. }) = (call.reply, order.known, outcome);
     let answer = |new: bool| {
         if known == Known::Skip { reply.integer(new.into()) } else { reply.boolean(new) }
     };
     let Some(cause) = *refusal else {
         reply.array(new.len());
         new.iter().for_each(answer);
-        return Ok(());
+        return Ok(change);
     };
 
     // A Bloom filter's reply ends with its first refusal; a cuckoo filter's has every item.
     let len = call.family.pick(new.len() - refused.ones() as usize + 1, new.len());
     let is_merely_full = call.family == Family::Cuckoo && cause == filter::Error::Full;
-    let (text, has_booleans) = (Error::Add(cause).text(call.name, call.family), reply.is_resp3());
+    let has_booleans = reply.is_resp3();
+    let text = Error::Add(cause).text(call.command.name.get(), call.family);
     reply.array(len);
     for (new, refused) in new.iter().zip(refused.iter()).take(len) {
         match (refused, is_merely_full) {
@@ -88,121 +93,163 @@ fn store_and_answer_each(call: &mut Call, options: &Options, items: Items, known
             (true, false) => reply.error(&text),
         }
     }
-    Ok(())
+    Ok(change)
 }
 
+/// What an add asks for.
+#[derive(Clone, Copy)]
+struct Order<'a, 'o> {
+    options: &'o Options<'a>,
+    items: Items<'a>,
+    known: Known,
+}
+
+/// What it did.
 #[derive(Default)]
 struct Outcome {
     new: Bits,
     refused: Bits,
     refusal: Option<filter::Error>,
     changed: bool,
+    took_least_size: bool,
 }
 
-/// Adds `items` to the key, creating it if need be, and publishes what that changed.
-#[inline(always)]
-fn store(
-    call: &mut Call,
-    options: &Options,
-    items: Items,
-    known: Known,
-    outcome: &mut Outcome,
-) -> Result {
-    let (family, server) = (call.family, call.server);
-    let limits = &mut Limits::new(server);
-    let mut key = call.keys.write(call.key, family)?;
-    let mut created = None;
-    let entry = match usable(key.entry())? {
-        Some(entry) => entry,
-        None if options.no_create => return Err(Error::NotFound),
-        None => {
-            let creation = created.insert(Creation::new(family, options, server, limits));
-            key.create(creation.build(limits)?, creation.deadline)
-        }
-    };
-    let time = entry.filter().is_window().then(|| window_time(entry, options.at, server, limits));
-    let was_rebuilding = entry.rebuild().is_some();
-
-    let if_absent = if known == Known::Skip { Mask::MAX } else { 0 };
-    let allowance = &mut |request| limits.grant(request);
-    items.for_each_group(|group| {
-        let drops_the_rest = family == Family::Bloom && outcome.refusal.is_some();
-        let refused =
-            if drops_the_rest { Mask::MAX } else { options.refused_from(outcome.new.len()) };
-        let (if_absent, time) = (if_absent & first(group.len()), time.unwrap_or(0));
-        let added = match refused {
-            0 => entry.add(group, if_absent, time, allowance),
-            _ => entry.add_refusing(refused, group, if_absent, time, allowance),
-        };
-        outcome.new.push(added.new, group.len());
-        outcome.refused.push(added.refused, group.len());
-        outcome.changed |= added.changed;
-        if outcome.refusal.is_none() {
-            outcome.refusal = added.refusal;
-        }
-        metrics::GROWTHS.add(added.growths);
-    });
-    metrics::ADDS.add(outcome.new.len() as u64);
-
-    let lost_rebuild = was_rebuilding && entry.rebuild().is_none();
-    drop(key);
-    if created.is_none() && time.is_none() && outcome.refusal.is_none() && !lost_rebuild {
-        if outcome.changed {
-            call.publish([Line::Verbatim]);
-        }
-        return Ok(());
-    }
-
-    // Replicas have other settings, clocks and limits, so they are told exactly what happened.
-    metrics::REFUSALS.add(outcome.refused.ones());
-    if created.is_some() || lost_rebuild || outcome.changed {
-        let creation = created.as_ref().map(Creation::line);
-        let abort = lost_rebuild.then(|| rebuild::line(family, ["ABORT".into()]));
-        let add = outcome.changed.then(|| restate(family, known, items, time, outcome));
-        call.publish([creation, abort, add].into_iter().flatten());
-    }
-    Ok(())
-}
-
-/// The time of an add to a window. A replica also learns here how its clock differs.
-#[cold]
-fn window_time(entry: &mut Entry, at: Option<u64>, server: Server, limits: &mut Limits) -> u64 {
-    let now = server.now();
-    let Some(at) = at else { return now };
-    let flags = limits.flags();
-    if flags.is_replica && !flags.is_loading {
-        entry.set_clock_lead(now.saturating_sub(at));
-    }
-    // A client's time in the future would expire the window's other items early.
-    if flags.must_obey { at } else { at.min(now) }
-}
-
-/// The add that has the same effect at any time and under any limits.
-fn restate<'a>(
-    family: Family,
-    known: Known,
-    items: Items<'a>,
+/// What it depended on or did besides, which a replica could not work out for itself.
+#[derive(Clone, Copy)]
+struct Circumstances {
+    created: Option<Creation>,
+    /// A window's.
     time: Option<u64>,
-    outcome: &'a Outcome,
-) -> Line<'a> {
-    if time.is_none() && outcome.refusal.is_none() {
-        return Line::Verbatim;
+    deadline: Option<u64>,
+    lost_rebuild: bool,
+}
+
+/// Adds the items to the key, creating it if need be.
+#[inline(always)]
+fn store<'a>(
+    call: &mut Call<'a>,
+    order: Order<'a, '_>,
+    outcome: &mut Outcome,
+) -> Result<Change<'a>> {
+    let (family, server, options) = (call.family, call.server, order.options);
+    let mut key = call.write()?;
+    let created = match key.usable()? {
+        Some(_) => None,
+        None if options.no_create => return Err(Error::NotFound),
+        None => Some(create(&mut key, family, options, server)?),
+    };
+    let (entry, limits) = key.existing()?;
+    let time = entry
+        .window_mut()
+        .map(|it| window::time_for_add(it, options, server.now(), limits))
+        .transpose()?;
+    let (was_guarding, was_rebuilding) = (entry.guards(), entry.rebuild().is_some());
+    add_items(
+        entry,
+        family,
+        order,
+        Context { now: time.unwrap_or(0), ..timeless() },
+        limits,
+        outcome,
+    );
+    let lost_rebuild = was_rebuilding && entry.rebuild().is_none();
+    let deadline = time.and_then(|_| window::keep_alive(&mut key, options, server));
+    key.grows_only_by_asking = !was_rebuilding;
+    drop(key);
+
+    let is_cleaned = matches!(order.items, Items::ToAdd(Packed::Lines(_, Cleaning::Trim)));
+    if created.is_none()
+        && time.is_none()
+        && outcome.refusal.is_none()
+        && !lost_rebuild
+        && !is_cleaned
+    {
+        return Ok(Change::verbatim_if(outcome.changed));
     }
-    let mut words = Vec::with_capacity(6);
-    if let Some(time) = time {
-        words.extend(["AT".into(), Word::from(time)]);
+    if outcome.refusal.is_some() || lost_rebuild {
+        report_losses(call, outcome, was_guarding, lost_rebuild);
     }
-    if outcome.refused.ones() > 0 {
-        words.extend(["REFUSED".into(), Word::Bytes(outcome.refused.bytes())]);
+    let circumstances = Circumstances { created, time, deadline, lost_rebuild };
+    if created.is_none() && deadline.is_none() && !lost_rebuild && !outcome.changed {
+        return Ok(Change::Nothing);
     }
-    let (command, args) = match items {
-        Items::Packed(_, args) => (family.pick(c"BF.BULKADD", c"CF.BULKADD"), args),
-        Items::Args(args) => {
-            words.push("ITEMS".into());
-            let cuckoo = if known == Known::Skip { c"CF.INSERTNX" } else { c"CF.INSERT" };
-            (family.pick(c"BF.INSERT", cuckoo), args)
+    Ok(Change::restated(|| steps(call, order, outcome, circumstances, is_cleaned)))
+}
+
+#[inline(always)]
+fn add_items(
+    entry: &mut Entry,
+    family: Family,
+    Order { options, items, known }: Order,
+    context: Context,
+    limits: &mut Limits,
+    outcome: &mut Outcome,
+) {
+    let if_absent = if known == Known::Skip { Mask::MAX } else { 0 };
+    items.for_each_group(
+        #[inline(always)]
+        |group| {
+            let refused = match options.refused {
+                // A Bloom filter drops everything after its first refusal.
+                _ if family == Family::Bloom && outcome.refusal.is_some() => Mask::MAX,
+                Some(bits) => group_of(bits, outcome.new.len()),
+                None => 0,
+            };
+            let if_absent = if_absent & first(group.len());
+            let added = match refused {
+                0 => entry.add(group, if_absent, context, limits),
+                _ => entry.add_refusing(refused, group, if_absent, context, limits),
+            };
+            outcome.new.push(added.new, group.len());
+            outcome.refused.push(added.refused, group.len());
+            outcome.changed |= added.changed;
+            outcome.took_least_size |= added.took_least_size;
+            if added.refused != 0 && outcome.refusal.is_none() {
+                outcome.refusal = added.refusal;
+            }
+            metrics::GROWTHS.add(added.growths);
+        },
+    );
+    metrics::ADDS.add(outcome.new.len() as u64);
+}
+
+#[cold]
+fn report_losses(call: &Call, outcome: &Outcome, was_guarding: bool, lost_rebuild: bool) {
+    metrics::REFUSALS.add(outcome.refused.ones());
+    if let Some(cause) = outcome.refusal.filter(|_| was_guarding) {
+        call.log(&format!("the guard is off (refused-add): {}", super::cause_of(cause)));
+    }
+    if lost_rebuild {
+        call.log("the rebuild was dropped, because it refused an item");
+    }
+}
+
+/// The commands that have the same effect at any time, and under any settings and limits.
+#[inline(never)]
+fn steps<'a>(
+    call: &Call<'a>,
+    order: Order<'a, '_>,
+    outcome: &Outcome,
+    Circumstances { created, time, deadline, lost_rebuild }: Circumstances,
+    is_cleaned: bool,
+) -> impl Iterator<Item = Step<'a>> + use<'a> {
+    let (args, packed) = match order.items {
+        Items::One(item) => (std::slice::from_ref(item), None),
+        Items::Args(args) => (args, None),
+        Items::ToAdd(packed) | Items::ToLookUp(packed) => {
+            (&call.args[call.args.len() - 1..], Some(packed))
         }
     };
-    words.push(Word::Args(args));
-    Line::Restated(command, words)
+    let refused =
+        if outcome.refused.ones() > 0 { outcome.refused.bytes().into() } else { Vec::new() };
+    let add = if time.is_none() && refused.is_empty() && !is_cleaned {
+        Step::Verbatim
+    } else {
+        let took_least_size = outcome.took_least_size;
+        Step::Added(Add { args, packed, known: order.known, at: time, took_least_size, refused })
+    };
+    let (abort, add) = (lost_rebuild.then_some(Step::Aborted), outcome.changed.then_some(add));
+    [created.map(Step::Created), abort, add, deadline.map(Step::MovedDeadline)]
+        .into_iter()
+        .flatten()
 }

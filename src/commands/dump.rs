@@ -1,19 +1,34 @@
 //! `SCANDUMP` and `LOADCHUNK`.
 
-use super::{Error, Limits, Result, acknowledge, existing, number};
-use crate::filter::Family;
-use crate::filter::codec::chunks;
-use crate::host::Call;
+use super::call::{Call, Writing, existing};
+use super::{Error, Result};
+use crate::filter::{self, Family, Resources};
+use crate::node::dumps;
+use crate::node::transfer::Incoming;
+use crate::replay::Change;
+use crate::syntax::number;
+use crate::value::chunks::{self, Offer};
 
-pub fn scan_dump(call: &mut Call) -> Result {
+pub fn scan_dump<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let cursor = number(&call.args[0]);
     // RedisBloom looks at a cuckoo filter's cursor before the key, and at a Bloom filter's after.
     if cursor.is_none() && call.family == Family::Cuckoo {
         return Err(Error::BadScanCursor);
     }
-    let key = call.keys.read(call.key, call.family)?;
-    let chunk = chunks::scan(existing(key.entry())?, cursor.ok_or(Error::BadScanCursor)?)
-        .map_err(Error::Filter)?;
+    let key = call.read()?;
+    let (entry, cursor) = (existing(key.value())?, cursor.ok_or(Error::BadScanCursor)?);
+    let imported = entry.filter().is_imported().then(|| dumps::Step {
+        key: call.key.as_ref(),
+        client: call.server.client_id(),
+        revision: entry.revision(),
+    });
+    if cursor != 0 && imported.as_ref().is_some_and(|step| !step.may_continue_at(cursor)) {
+        return Err(Error::Filter(filter::Error::ChangedDuringDump));
+    }
+    let chunk = chunks::scan(entry, cursor, || call.server.now()).map_err(Error::Filter)?;
+    if let (Some(step), Some(chunk)) = (imported, &chunk) {
+        step.give_out(chunk.cursor);
+    }
     call.reply.array(2);
     call.reply.count(chunk.as_ref().map_or(0, |chunk| chunk.cursor));
     match (chunk, call.family) {
@@ -21,26 +36,42 @@ pub fn scan_dump(call: &mut Call) -> Result {
         (None, Family::Bloom) => call.reply.bulk(b""),
         (None, Family::Cuckoo) => call.reply.null(),
     }
-    Ok(())
+    Ok(Change::Nothing)
 }
 
-pub fn load_chunk(call: &mut Call) -> Result {
-    let cursor = number(&call.args[0]).filter(|&cursor| cursor > 0).ok_or(Error::BadLoadCursor)?;
-    let data = call.args[1].as_ref();
-    let mut key = call.keys.write(call.key, call.family)?;
-    let changed = match key.entry() {
-        Some(entry) if entry.is_loading() => {
-            chunks::resume(entry, cursor, data).map_err(Error::Load)?
-        }
-        Some(_) => return Err(Error::Exists),
-        None => {
-            let mut limits = Limits::new(call.server);
-            let entry =
-                chunks::begin(call.family, cursor, data, &mut |request| limits.grant(request));
-            key.create(entry.map_err(Error::Load)?.ok_or(Error::NotFound)?, None);
-            true
-        }
+pub fn load_chunk<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
+    let cursor = match number::<i64>(&call.args[0]).ok_or(Error::BadLoadCursor)? {
+        ..=0 => return Err(Error::NoSuchCursor),
+        cursor => cursor as u64,
     };
-    drop(key);
-    acknowledge(call, changed)
+    let offer = Offer::new(cursor, call.args[1].as_ref());
+    let (family, incoming) = (call.family, Incoming { server: call.server, key: Some(call.key) });
+    let changed = load(&mut call.write()?, family, &offer, &incoming)?;
+    call.acknowledge(Change::verbatim_if(changed))
+}
+
+/// A header starts the load, also in place of one that was left half done.
+fn load(key: &mut Writing, family: Family, offer: &Offer, incoming: &Incoming) -> Result<bool> {
+    let Some(half) = key.key.value() else {
+        let entry = offer.begin(family, incoming, key.limits).map_err(Error::Load)?;
+        let entry = entry.ok_or(Error::NotFound)?;
+        incoming.check(&entry);
+        key.create(entry, None);
+        return Ok(true);
+    };
+    if !half.is_loading() {
+        return Err(Error::Exists);
+    }
+    if !key.limits.must_obey() {
+        offer.check_not_older(half).map_err(Error::Load)?;
+    }
+    if !offer.is_header() {
+        return offer.resume(half).map_err(Error::Load);
+    }
+    let limits: &mut dyn Resources = key.limits;
+    let entry = offer.begin(family, incoming, &mut limits.replacing(half.footprint().taken));
+    let entry = entry.map_err(Error::Load)?.ok_or(Error::NotFound)?;
+    incoming.check(&entry);
+    half.replace(entry, limits);
+    Ok(true)
 }

@@ -2,51 +2,43 @@
 
 use std::ffi::CStr;
 
-use super::options::{Fault, Form, Keyword};
 use crate::filter::{
     self, Family, MAX_CAPACITY, MAX_EXPANSION, MAX_WINDOW_SECONDS, MIN_CUCKOO_ERROR,
 };
 use crate::host::WrongType;
+use crate::node::names;
+use crate::syntax::{self, Fault, Form, Keyword, LineFault};
 
 /// Why a command failed.
 #[derive(Debug, PartialEq)]
 #[allow(missing_docs)]
 pub enum Error {
-    Arity,
+    Syntax(syntax::Error),
     WrongType,
     NotFound,
     Exists,
     StillLoading,
-    /// An unknown word, escaped and shortened.
-    UnknownWord(Form, String),
-    BadValue(Form, Keyword, Fault),
-    NonScalingExpansion,
-    NonScalingWindow,
     BadInfoField,
     BadScanCursor,
     BadLoadCursor,
+    NoSuchCursor,
     NothingToDeleteFrom,
     NothingToCompact,
-    BulkSyntax,
-    RaggedData {
-        len: usize,
-        width: usize,
-    },
-    Utf16,
-    BareCarriageReturns,
+    RefusedByClient,
+    TimeNotInMilliseconds,
+    CannotScaleTo { items: u64, limit: u64 },
     RebuildSyntax,
-    RebuildRunning,
+    RebuildRunning { seconds: u64 },
+    JustPromoted { seconds: u64 },
+    RebuildTooSmall { items: u64, items_before: u64 },
     NoRebuild,
     StaleToken,
     RebuildWindow,
+    UnknownReason,
     MergeIntoRebuild,
     Create(filter::Error),
     Add(filter::Error),
-    BulkAdd {
-        taken: u64,
-        of: usize,
-        cause: filter::Error,
-    },
+    BulkAdd { taken: u64, of: usize, cause: filter::Error },
     RebuildAdd(filter::Error),
     Load(filter::Error),
     Filter(filter::Error),
@@ -58,104 +50,207 @@ impl From<WrongType> for Error {
     }
 }
 
-impl Error {
-    pub(super) fn unknown_word(form: Form, word: &[u8]) -> Self {
-        Self::UnknownWord(form, word[..word.len().min(64)].escape_ascii().to_string())
+impl From<syntax::Error> for Error {
+    fn from(error: syntax::Error) -> Self {
+        Self::Syntax(error)
     }
+}
+
+impl Error {
+    pub(super) const ARITY: Self = Self::Syntax(syntax::Error::Arity);
 
     /// The reply to `command` of `family`.
     pub fn text(&self, command: &CStr, family: Family) -> String {
-        let prefix = family.pick("BF", "CF");
-        let fixed = match *self {
-            Self::Arity => {
-                return format!(
-                    "ERR wrong number of arguments for '{}' command",
-                    command.to_string_lossy()
-                );
+        let prefix = || format!("{}{}", names::prefix().to_uppercase(), family.pick("BF", "CF"));
+        match *self {
+            Self::Syntax(ref error) => syntax_text(error).unwrap_or_else(|| {
+                format!("ERR wrong number of arguments for '{}' command", command.to_string_lossy())
+            }),
+            Self::WrongType => {
+                "WRONGTYPE Operation against a key holding the wrong kind of value".into()
             }
-            Self::WrongType => "WRONGTYPE Operation against a key holding the wrong kind of value",
-            Self::NotFound => "ERR not found",
-            Self::Exists => "ERR item exists",
-            Self::StillLoading => {
-                return format!(
-                    "ERR the filter is still loading; send its remaining chunks with {prefix}.LOADCHUNK, or DEL the key"
-                );
-            }
-            Self::UnknownWord(Form::Insert(_), _) => "Unknown argument received",
-            Self::UnknownWord(_, ref word) => {
-                return format!("ERR syntax error: unknown option '{word}'");
-            }
-            Self::BadValue(form, keyword, fault) => {
-                return bad_value(form, keyword, fault)
-                    .unwrap_or_else(|| Self::Arity.text(command, family));
-            }
-            Self::NonScalingExpansion => "Nonscaling filters cannot expand",
-            Self::NonScalingWindow => {
-                "ERR a WINDOW filter must be able to grow, so that a burst loses nothing"
-            }
-            Self::BadInfoField => "Invalid information value",
+            Self::NotFound => "ERR not found".into(),
+            Self::Exists => "ERR item exists".into(),
+            Self::StillLoading => format!(
+                "ERR the filter is still loading; send its remaining chunks with {}.LOADCHUNK, or DEL the key",
+                prefix()
+            ),
+            Self::BadInfoField => "Invalid information value".into(),
             Self::BadScanCursor => {
-                family.pick("Second argument must be numeric", "Invalid position")
+                family.pick("Second argument must be numeric", "Invalid position").into()
             }
             Self::BadLoadCursor => {
-                family.pick("ERR Second argument must be numeric", "Invalid position")
+                family.pick("ERR Second argument must be numeric", "Invalid position").into()
             }
-            Self::NothingToDeleteFrom => "Not found",
-            Self::NothingToCompact => "Cuckoo filter was not found",
-            Self::BulkSyntax => {
-                "ERR syntax error: expected LINES data, or WIDTH n data with n at least 1"
+            Self::NoSuchCursor => family
+                .pick(
+                    "ERR no chunk has this cursor; send each with the cursor that came with it",
+                    "Invalid position",
+                )
+                .into(),
+            Self::NothingToDeleteFrom => "Not found".into(),
+            Self::NothingToCompact => "Cuckoo filter was not found".into(),
+            Self::RefusedByClient => {
+                "ERR REFUSED drops items, and is only for a primary's stream and the AOF".into()
             }
-            Self::RaggedData { len, width } => {
-                return format!(
-                    "ERR the data has {len} bytes, which is not a multiple of WIDTH {width}"
-                );
+            Self::TimeNotInMilliseconds => {
+                "ERR AT must be a Unix time in milliseconds, and this one looks like seconds".into()
             }
-            Self::Utf16 => {
-                "ERR the data is UTF-16; save it as UTF-8, or send binary items with WIDTH"
-            }
-            Self::BareCarriageReturns => {
-                "ERR the lines end in CR alone; save the data with LF or CRLF"
-            }
-            Self::RebuildSyntax => {
-                "ERR syntax error: expected BEGIN, ADD token item..., COMMIT token, ABORT or DISTRUST"
-            }
-            Self::RebuildRunning => {
-                "ERR a rebuild is already in progress; wait for it to end, or ABORT it"
-            }
-            Self::NoRebuild => {
-                "ERR no rebuild is in progress; it has ended, or was lost with its key or to a refused add"
-            }
-            Self::StaleToken => "ERR stale token: the rebuild in progress has another",
+            Self::CannotScaleTo { items, limit } => format!(
+                "ERR provided VALIDATESCALETO causes bloom object to exceed memory limit: \
+                 {items} items do not fit in bf-max-size {limit}"
+            ),
+            Self::RebuildSyntax => "ERR syntax error: expected BEGIN, ADD token item..., \
+                 BULKADD token format data, COMMIT token, ABORT [token] or DISTRUST"
+                .into(),
+            Self::RebuildRunning { seconds } => format!(
+                "ERR a rebuild is already in progress; it can be taken over after {seconds} more \
+                 seconds of silence, or ABORT it"
+            ),
+            Self::JustPromoted { seconds } => format!(
+                "ERR this server has just become a primary, and the old one may still take adds; \
+                 wait {seconds} seconds"
+            ),
+            Self::RebuildTooSmall { items, items_before } => format!(
+                "ERR the new generation holds {items} items, and the old one held {items_before}; \
+                 check the export, or add FORCE to commit it all the same"
+            ),
+            Self::NoRebuild => "ERR no rebuild is in progress; it has ended, or was lost with its \
+                 key, to a refused add, or to a restart or failover"
+                .into(),
+            Self::StaleToken => "ERR stale token: the rebuild in progress has another".into(),
             Self::RebuildWindow => {
-                "ERR a WINDOW filter forgets items, so it cannot be rebuilt or guard"
+                "ERR a WINDOW filter forgets items, so it cannot be rebuilt or guard".into()
+            }
+            Self::UnknownReason => {
+                "ERR syntax error: expected nothing, or a reason that STATS shows".into()
             }
             Self::MergeIntoRebuild => {
-                "ERR the destination is being rebuilt; wait for that to end, or ABORT it"
+                "ERR the destination is being rebuilt; wait for that to end, or ABORT it".into()
             }
             Self::Create(cause) => {
-                return format!("ERR Insufficient memory to create filter: {cause}");
+                format!("ERR Insufficient memory to create filter: {}", cause_of(cause))
             }
             Self::Add(filter::Error::Full) => {
-                family.pick("ERR non scaling filter is full", "Filter is full")
+                family.pick("ERR non scaling filter is full", "Filter is full").into()
             }
-            Self::Add(filter::Error::TableLimit) => "Maximum expansions reached",
+            Self::Add(filter::Error::TableLimit) => "Maximum expansions reached".into(),
+            Self::Add(cause @ filter::Error::ImportedTableLimit) => {
+                format!("Maximum expansions reached: {}", cause_of(cause))
+            }
             Self::Add(cause) => {
-                return format!(
-                    "{}: {cause}",
-                    family.pick("ERR problem inserting into filter", "ERR Insufficient memory")
-                );
+                let what =
+                    family.pick("ERR problem inserting into filter", "ERR Insufficient memory");
+                format!("{what}: {}", cause_of(cause))
             }
             Self::BulkAdd { taken, of, cause } => {
-                return format!("ERR only {taken} of {of} items were taken: {cause}");
+                format!("ERR only {taken} of {of} items were taken: {}", cause_of(cause))
             }
             Self::RebuildAdd(cause) => {
-                return format!("ERR the rebuild refused an item and was aborted: {cause}");
+                format!("ERR the rebuild refused an item and was aborted: {}", cause_of(cause))
             }
-            Self::Load(cause) => return load_failure(family, cause),
-            Self::Filter(cause) => return format!("ERR {cause}"),
-        };
-        fixed.into()
+            Self::Load(cause) => load_failure(family, cause),
+            Self::Filter(cause) => format!("ERR {}", cause_of(cause)),
+        }
     }
+}
+
+/// Why a filter refused, worded to follow the name of the operation that failed.
+pub(crate) fn cause_of(error: filter::Error) -> String {
+    use filter::Error::*;
+    match error {
+        Full => "the filter is full and may not grow".into(),
+        AboveSizeLimit { bytes, limit } => {
+            format!("the filter would take {bytes} bytes, and bf-max-size is {limit}")
+        }
+        AboveMemoryLimit { bytes, limit } => {
+            format!("the filter would take {bytes} bytes, and maxmemory is {limit}")
+        }
+        NoMemoryLeft { bytes, left, limit } => {
+            format!("it needs {bytes} more bytes, and only {left} are left under maxmemory {limit}")
+        }
+        OutOfMemory { bytes } => format!("the allocator has no {bytes} bytes to give"),
+        TableLimit => "the filter has as many tables as cf-max-expansions allows".into(),
+        ImportedTableLimit => "RedisBloom's layout errs more with each table, so it stops at \
+             cf-max-expansions; CF.REBUILD makes the filter native"
+            .into(),
+        CannotGrow => {
+            "the filter has reached the limits of its layout; rebuild it with a larger capacity"
+                .into()
+        }
+        TooManyCopies => {
+            "RedisBloom's layout cannot hold more copies of this item; rebuild the filter".into()
+        }
+        Unrecognised => "not a chunk of a filter of this family".into(),
+        PastEnd => "the chunk lies past the end of the filter".into(),
+        Overrun => "the chunk overruns its layer".into(),
+        Corrupt(rule) => rule.into(),
+        ChangedDuringDump => {
+            "the filter changed during the dump; start again, or dump a COPY of the key".into()
+        }
+        MergeLayout => "only native Bloom filters without a window can be merged; \
+             BF.REBUILD makes an imported filter native"
+            .into(),
+        MergeGrown => {
+            "a filter that has grown cannot be merged; rebuild it with a larger capacity".into()
+        }
+        MergeMismatch(what) => format!(
+            "the filters differ in {what}; create them all with the same error rate, capacity and SEED"
+        ),
+        MergeOverfull { items, capacity } => format!(
+            "the union of about {items} items would break the error rate of a filter \
+             for {capacity}; create the filters with a larger capacity"
+        ),
+    }
+}
+
+/// Nothing where the usual arity error applies.
+fn syntax_text(error: &syntax::Error) -> Option<String> {
+    use syntax::Error::*;
+    Some(match *error {
+        Arity => return None,
+        UnknownWord(Form::Insert(_), _) => "Unknown argument received".into(),
+        UnknownWord(_, ref word) => format!("ERR syntax error: unknown option '{word}'"),
+        BadValue(form, keyword, fault) => bad_value(form, keyword, fault)?,
+        NonScalingExpansion => "Nonscaling filters cannot expand".into(),
+        NonScalingWindow => {
+            "ERR a WINDOW filter must be able to grow, so that a burst loses nothing".into()
+        }
+        NonScalingScaleTarget => {
+            "ERR cannot use NONSCALING and VALIDATESCALETO options together".into()
+        }
+        NoRefreshWithoutWindow => "ERR NOREFRESH needs a WINDOW".into(),
+        ExpiresBeforeWindow { window } => {
+            format!(
+                "ERR EX must be at least the WINDOW of {window} seconds, or items would go with the key"
+            )
+        }
+        BulkSyntax => {
+            "ERR syntax error: expected LINES [TRIM | RAW] data, or WIDTH n data with n at least 1"
+                .into()
+        }
+        RaggedData { len, width } => {
+            format!("ERR the data has {len} bytes, which is not a multiple of WIDTH {width}")
+        }
+        BadLine(line, fault) => {
+            let (cause, cure) = match fault {
+                LineFault::NotUtf8 => {
+                    ("is not UTF-8".into(), "save the data as UTF-8, uncompressed")
+                }
+                LineFault::Control(letter) => (
+                    format!("has the control character U+{:04X}", u32::from(letter)),
+                    "save the data as UTF-8, with one item a line and LF or CRLF after each",
+                ),
+                LineFault::ByteOrderMark => {
+                    ("has a byte order mark, as where files were joined".into(), "remove it")
+                }
+                LineFault::WhiteSpace => {
+                    ("starts or ends with white space".into(), "send LINES TRIM to drop that")
+                }
+            };
+            format!("ERR line {line} {cause}; {cure}, or send LINES RAW to keep the exact bytes")
+        }
+    })
 }
 
 fn load_failure(family: Family, cause: filter::Error) -> String {
@@ -217,10 +312,18 @@ fn bad_value(form: Form, keyword: Keyword, fault: Fault) -> Option<String> {
         (_, BucketSize, OutOfRange) => in_range(1, u8::MAX.into()),
         (_, MaxIterations, OutOfRange) => in_range(1, u16::MAX.into()),
 
-        (_, Window | Ex, _) => {
+        (_, Window | Ex | Idle | Lease, _) => {
             expected(&format!("a number of seconds from 1 to {MAX_WINDOW_SECONDS}"))
         }
         (_, PxAt | At, _) => expected("a Unix time in milliseconds"),
-        _ => expected(&format!("an integer from 0 to {}", u64::MAX)),
+        (_, Tightening, _) => expected("a number between 0 and 1, exclusive"),
+        (_, ValidateScaleTo, _) => expected("a positive integer"),
+        (_, Sizing, _) => expected("1 or 2; a newer ironbloom wrote this command"),
+        (
+            _,
+            Seed | Token | Items | NonScaling | NoScaling | NoCreate | NoRefresh | Force
+            | Unreserved | Refused | LeastSize,
+            _,
+        ) => expected(&format!("an integer from 0 to {}", u64::MAX)),
     })
 }

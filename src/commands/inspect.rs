@@ -1,16 +1,21 @@
 //! Every command that describes a filter.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 
-use super::{Error, Result, existing, is_word, time_for, usable};
-use crate::filter::{Entry, LayerSummary, Summary};
-use crate::host::{Call, Reply};
+use super::call::{Call, context_for, existing, usable};
+use super::{Error, Result};
+use crate::filter::{Encoding, LayerSummary, Layout, Summary};
+use crate::host::Reply;
+use crate::node::trust;
+use crate::replay::Change;
+use crate::syntax::is_word;
+use crate::value::{Entry, GuardState};
 
 #[derive(Clone, Copy)]
 enum Field {
     Count(u64),
     Rate(f64),
-    Word(&'static CStr),
+    Word(&'static str),
     Null,
 }
 
@@ -19,7 +24,7 @@ impl Field {
         match self {
             Self::Count(count) => reply.count(count),
             Self::Rate(rate) => reply.double(rate),
-            Self::Word(word) => reply.status(word),
+            Self::Word(word) => reply.status(&CString::new(word).unwrap_or_default()),
             Self::Null => reply.null(),
         }
     }
@@ -33,29 +38,30 @@ fn send_map(reply: Reply, fields: &[(&CStr, Field)]) {
     }
 }
 
-fn describe(call: &Call, answer: impl FnOnce(&Entry, Summary) -> Result) -> Result {
-    let key = call.keys.read(call.key, call.family)?;
-    let entry = existing(key.entry())?;
-    answer(entry, entry.filter().summary(time_for(entry, call.server)))
+#[inline]
+fn describe<'a>(call: &Call, answer: impl FnOnce(&Entry, Summary) -> Result) -> Result<Change<'a>> {
+    let key = call.read()?;
+    let entry = existing(key.value())?;
+    answer(entry, entry.filter().summary(context_for(entry, call.server).now))?;
+    Ok(Change::Nothing)
 }
 
 /// `BF.CARD` and `CF.CARD`.
-pub fn card(call: &mut Call) -> Result {
-    let key = call.keys.read(call.key, call.family)?;
-    call.reply.count(
-        usable(key.entry())?.map_or(0, |entry| entry.filter().count(time_for(entry, call.server))),
-    );
-    Ok(())
+pub fn card<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
+    let key = call.read()?;
+    let count = |entry: &Entry| entry.filter().count(context_for(entry, call.server).now);
+    call.reply.count(usable(key.value())?.map_or(0, count));
+    Ok(Change::Nothing)
 }
 
 /// `BF.INFO`. Clients depend on exactly these five fields, so `ERROR` comes only on request.
-pub fn bloom_info(call: &mut Call) -> Result {
+pub fn bloom_info<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     describe(call, |entry, summary| {
         let expansion =
             if summary.expansion == 0 { Field::Null } else { Field::Count(summary.expansion) };
         let fields = [
             (c"Capacity", Field::Count(summary.capacity)),
-            (c"Size", Field::Count(entry.bytes())),
+            (c"Size", Field::Count(entry.footprint().asked)),
             (c"Number of filters", Field::Count(summary.layers.len() as u64)),
             (c"Number of items inserted", Field::Count(summary.items)),
             (c"Expansion rate", expansion),
@@ -79,11 +85,11 @@ pub fn bloom_info(call: &mut Call) -> Result {
 }
 
 /// `CF.INFO`.
-pub fn cuckoo_info(call: &mut Call) -> Result {
+pub fn cuckoo_info<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     describe(call, |entry, summary| {
         let cuckoo = summary.cuckoo.unwrap_or_default();
         let fields = [
-            (c"Size", entry.bytes()),
+            (c"Size", entry.footprint().asked),
             (c"Number of buckets", cuckoo.buckets),
             (c"Number of filters", summary.layers.len() as u64),
             (c"Number of items inserted", summary.items),
@@ -102,7 +108,7 @@ fn seed_note(summary: &Summary) -> String {
 }
 
 /// `BF.DEBUG`.
-pub fn bloom_debug(call: &mut Call) -> Result {
+pub fn bloom_debug<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     describe(call, |_, summary| {
         call.reply.array(1 + summary.layers.len());
         call.reply.bulk(format!("size:{}{}", summary.items, seed_note(&summary)).as_bytes());
@@ -115,7 +121,7 @@ pub fn bloom_debug(call: &mut Call) -> Result {
 }
 
 /// `CF.DEBUG`.
-pub fn cuckoo_debug(call: &mut Call) -> Result {
+pub fn cuckoo_debug<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     describe(call, |_, summary| {
         let cuckoo = summary.cuckoo.unwrap_or_default();
         let text = format!(
@@ -135,27 +141,44 @@ pub fn cuckoo_debug(call: &mut Call) -> Result {
 }
 
 /// `BF.STATS` and `CF.STATS`.
-pub fn stats(call: &mut Call) -> Result {
+pub fn stats<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     describe(call, |entry, summary| {
-        let rebuilt = entry.rebuild().map(|rebuild| rebuild.next.count(0));
+        let count = |count: Option<u64>| count.map_or(Field::Null, Field::Count);
+        // What version 0.1 began has no time.
+        let age = |since: u64| (since > 0).then(|| call.server.now().saturating_sub(since) / 1000);
+        let (guard_reason, guard_age) = match (entry.guard(), trust::suspension()) {
+            (GuardState::NeverBuilt, _) => (Some("never-built"), None),
+            (GuardState::Off(reason), _) => (Some(reason.name()), None),
+            (GuardState::On { .. }, Some(suspension)) => (Some(suspension.name()), None),
+            (GuardState::On { since }, None) => (None, age(since)),
+        };
+        let encoding = match summary.encoding {
+            Encoding::List => "list",
+            Encoding::Layers => "layers",
+            Encoding::Window => "window",
+            Encoding::Tables => "tables",
+            Encoding::Pages => "pages",
+        };
+        let (filter, rebuild) = (entry.filter(), entry.rebuild());
+        let estimated_error = filter.estimated_error(context_for(entry, call.server).now);
         let fields = [
             (c"error_rate", summary.error.map_or(Field::Null, Field::Rate)),
-            (
-                c"estimated_error_rate",
-                Field::Rate(entry.filter().estimated_error(time_for(entry, call.server))),
-            ),
+            (c"estimated_error_rate", Field::Rate(estimated_error)),
             (c"items", Field::Count(summary.items)),
             (c"capacity", Field::Count(summary.capacity)),
-            (c"bytes", Field::Count(entry.bytes())),
+            (c"bytes", Field::Count(entry.footprint().asked)),
             (c"layers", Field::Count(summary.layers.len() as u64)),
-            (
-                c"layout",
-                Field::Word(if entry.filter().is_imported() { c"redisbloom" } else { c"native" }),
-            ),
-            (c"window", summary.window.map_or(Field::Null, Field::Count)),
-            (c"guard", Field::Word(if entry.guards() { c"on" } else { c"off" })),
-            (c"rebuild", Field::Word(if rebuilt.is_some() { c"running" } else { c"none" })),
-            (c"rebuild_items", rebuilt.map_or(Field::Null, Field::Count)),
+            (c"layout", Field::Word(if filter.is_imported() { "redisbloom" } else { "native" })),
+            (c"window", count(summary.window)),
+            (c"guard", Field::Word(if guard_reason.is_none() { "on" } else { "off" })),
+            (c"rebuild", Field::Word(if rebuild.is_some() { "running" } else { "none" })),
+            (c"rebuild_items", count(rebuild.map(|it| it.next.count(0)))),
+            (c"encoding", Field::Word(encoding)),
+            (c"guard_reason", guard_reason.map_or(Field::Null, Field::Word)),
+            (c"guard_age", count(guard_age)),
+            (c"rebuild_age", count(rebuild.and_then(|it| age(it.terms.began_at)))),
+            (c"rebuild_idle", count(rebuild.and_then(|it| age(it.heard_at)))),
+            (c"rebuild_lease", count(rebuild.map(|it| it.terms.lease_seconds.into()))),
         ];
         send_map(call.reply, &fields);
         Ok(())

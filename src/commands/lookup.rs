@@ -1,11 +1,13 @@
 //! Every command that asks about items.
 
+use super::Result;
+use super::call::{Call, context_for, timeless, usable};
 use super::items::{Bits, Items};
-use super::packed::Packed;
-use super::{Result, time_for, usable};
+use crate::filter::Layout;
 use crate::filter::group::first;
-use crate::host::Call;
-use crate::metrics;
+use crate::node::{metrics, trust};
+use crate::replay::Change;
+use crate::syntax::Bulk;
 
 /// Which filters may answer "absent".
 #[derive(Clone, Copy, PartialEq)]
@@ -16,73 +18,80 @@ enum Believe {
     Guard,
 }
 
-#[inline]
+#[inline(always)]
 fn look_up(call: &Call, items: Items, believe: Believe, found: &mut Bits) -> Result {
-    let key = call.keys.read(call.key, call.family)?;
-    match usable(key.entry())?.filter(|entry| believe == Believe::Any || entry.guards()) {
+    let key = call.read()?;
+    let entry = match believe {
+        Believe::Any => usable(key.value())?,
+        Believe::Guard => {
+            usable(key.value())?.filter(|entry| entry.guards() && !trust::is_suspended())
+        }
+    };
+    match entry {
         Some(entry) => {
-            let now = time_for(entry, call.server);
-            items.for_each_group(|group| {
-                found.push(entry.filter().contains(group, now), group.len())
-            });
+            let context = context_for(entry, call.server);
+            items.for_each_group(
+                #[inline(always)]
+                |group| found.push(entry.filter().contains(group, context), group.len()),
+            );
         }
-        None => {
-            let unsure = believe == Believe::Guard;
-            items.for_each_group(|group| {
-                found.push(if unsure { first(group.len()) } else { 0 }, group.len())
-            });
+        None if believe == Believe::Guard => {
+            items.for_each_group(|group| found.push(first(group.len()), group.len()));
+            metrics::UNGUARDED_LOOKUPS.add(found.len() as u64);
         }
+        None => items.for_each_group(|group| found.push(0, group.len())),
     }
     record(found.len() as u64, found.ones());
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn record(lookups: u64, found: u64) {
     metrics::LOOKUPS.add(lookups);
     metrics::DEFINITE_MISSES.add(lookups - found);
 }
 
 /// `BF.EXISTS` and `CF.EXISTS`.
-pub fn exists(call: &mut Call) -> Result {
+#[inline(always)]
+pub fn exists<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let found = &mut Bits::default();
-    look_up(call, Items::Args(call.args), Believe::Any, found)?;
-    call.reply.boolean(found.get(0));
-    Ok(())
+    look_up(call, Items::One(&call.args[0]), Believe::Any, found)?;
+    call.reply.boolean(found.ones() > 0);
+    Ok(Change::Nothing)
 }
 
 /// `BF.MEXISTS` and `CF.MEXISTS`.
-pub fn mexists(call: &mut Call) -> Result {
+pub fn mexists<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let found = &mut Bits::default();
     look_up(call, Items::Args(call.args), Believe::Any, found)?;
     call.reply.array(found.len());
     found.iter().for_each(|found| call.reply.boolean(found));
-    Ok(())
+    Ok(Change::Nothing)
 }
 
 /// `BF.GUARD` and `CF.GUARD`.
-pub fn guard(call: &mut Call) -> Result {
+pub fn guard<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let found = &mut Bits::default();
     look_up(call, Items::Args(call.args), Believe::Guard, found)?;
     call.reply.array(found.len());
     found.iter().for_each(|found| call.reply.integer(found.into()));
-    Ok(())
+    Ok(Change::Nothing)
 }
 
 /// `BF.BULKEXISTS` and `CF.BULKEXISTS`.
-pub fn bulk_exists(call: &mut Call) -> Result {
+pub fn bulk_exists<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let found = &mut Bits::default();
-    look_up(call, Items::Packed(Packed::parse(call.args)?, call.args), Believe::Any, found)?;
+    look_up(call, Items::ToLookUp(Bulk::parse(call.args)?.check()?), Believe::Any, found)?;
     call.reply.bulk(&found.digits());
-    Ok(())
+    Ok(Change::Nothing)
 }
 
 /// `CF.COUNT`.
-pub fn count(call: &mut Call) -> Result {
-    let key = call.keys.read(call.key, call.family)?;
-    let copies =
-        usable(key.entry())?.map_or(0, |entry| entry.filter().copies(call.args[0].as_ref(), 0));
+pub fn count<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
+    let key = call.read()?;
+    let item = call.args[0].as_ref();
+    let copies = usable(key.value())?.map_or(0, |entry| entry.filter().copies(item, timeless()));
     record(1, copies.min(1));
     call.reply.count(copies);
-    Ok(())
+    Ok(Change::Nothing)
 }

@@ -1,42 +1,45 @@
 //! `BF.MERGE`.
 
-use super::{Error, Limits, Result, acknowledge, existing, usable};
-use crate::filter::{Entry, Filter};
-use crate::host::{Call, ReadKey};
+use super::call::{Call, existing, timeless, usable};
+use super::{Error, Result};
+use crate::filter::{Filter, Layout, Resources};
+use crate::node::Limits;
+use crate::replay::Change;
+use crate::value::Entry;
 
 /// The union is built aside, so that a refusal changes nothing.
-pub fn merge(call: &mut Call) -> Result {
-    let Some(union) = unite(call)? else { return acknowledge(call, false) };
-    let mut key = call.keys.write(call.key, call.family)?;
-    match key.entry() {
-        Some(destination) => destination.replace_filter(union),
-        None => _ = key.create(Entry::new(union), None),
+pub fn merge<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
+    let mut limits = Limits::new(call.server, true);
+    let union = unite(call, &mut limits)?;
+    call.limits = limits;
+    let Some(union) = union else { return call.acknowledge(Change::Nothing) };
+    let mut key = call.write()?;
+    match key.usable()? {
+        Some((destination, limits)) => destination.replace_filter(union, limits),
+        None => key.create(Entry::new(union), None),
     }
     drop(key);
-    acknowledge(call, true)
+    call.acknowledge(Change::Verbatim)
 }
 
 /// The union, unless the destination equals it already.
-fn unite(call: &Call) -> Result<Option<Filter>> {
-    let destination = call.keys.read(call.key, call.family)?;
-    let destination = usable(destination.entry())?;
+fn unite(call: &Call, resources: &mut dyn Resources) -> Result<Option<Filter>> {
+    let destination = call.read()?;
+    let destination = usable(destination.value())?;
     if destination.is_some_and(|entry| entry.rebuild().is_some()) {
         return Err(Error::MergeIntoRebuild);
     }
-    let keys = call
-        .args
-        .iter()
-        .map(|name| Ok(call.keys.read(name, call.family)?))
-        .collect::<Result<Vec<ReadKey>>>()?;
+    let keys = call.args.iter().map(|name| call.read_other(name)).collect::<Result<Vec<_>>>()?;
     let mut sources =
-        keys.iter().map(|key| Ok(existing(key.entry())?.filter())).collect::<Result<Vec<_>>>()?;
+        keys.iter().map(|key| Ok(existing(key.value())?.filter())).collect::<Result<Vec<_>>>()?;
     let base = destination.map_or_else(|| sources.remove(0), Entry::filter);
 
-    let mut limits = Limits::new(call.server);
-    let (union, differs) =
-        base.union(&sources, &mut |request| limits.grant(request)).map_err(Error::Filter)?;
+    let replaced = destination.map_or(0, |entry| entry.filter().footprint().taken);
+    let (union, differs) = base
+        .union(&sources, timeless(), &mut resources.replacing(replaced))
+        .map_err(Error::Filter)?;
     if destination.is_some() && !differs {
-        union.discard();
+        union.discard(resources);
         return Ok(None);
     }
     Ok(Some(union))

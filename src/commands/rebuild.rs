@@ -1,137 +1,173 @@
-//! `BF.REBUILD` and `CF.REBUILD`: filling a new generation beside the live one.
+//! `REBUILD`, which fills a new generation beside the live one, and `DISTRUST`.
 
-use super::create::Creation;
+use super::call::{Call, Writing, timeless};
+use super::create::build;
 use super::items::Items;
-use super::options::{self, Form, Options};
-use super::{Error, Limits, Result, acknowledge, is_word, number, usable};
-use crate::filter::{BloomSpec, CuckooSpec, Entry, Family, Filter, MAX_CAPACITY, Spec};
-use crate::host::{Arg, Call, Line, Word};
-use crate::metrics;
+use super::{Error, Result, cause_of};
+use crate::filter::Layout;
+use crate::host::Arg;
+use crate::node::{Limits, metrics, trust};
+use crate::replay::{Change, Dialect, NextGeneration, Step};
+use crate::syntax::{self, Bulk, Form, Options, is_word, number};
+use crate::value::{Entry, Lineage, Reason, Rebuild};
 
-pub fn rebuild(call: &mut Call) -> Result {
-    let (action, args) = call.args.split_first().ok_or(Error::Arity)?;
+/// A new generation with less than one part in this many of the old one's items is taken for the
+/// result of a failed export.
+const LEAST_PART: u64 = 4;
+
+/// `BF.REBUILD` and `CF.REBUILD`.
+pub fn rebuild<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
+    let (action, args) = call.args.split_first().ok_or(Error::ARITY)?;
     match args {
         _ if is_word(action, "BEGIN") => begin(call, args),
         [token, items @ ..] if is_word(action, "ADD") && !items.is_empty() => {
-            feed(call, token, items)
+            feed(call, token, Items::Args(items))
         }
-        [token] if is_word(action, "COMMIT") => {
-            with_token(call.keys.write(call.key, call.family)?.entry(), token)?.commit_rebuild();
-            acknowledge(call, true)
+        [token, bulk @ ..] if is_word(action, "BULKADD") => {
+            feed(call, token, Items::ToAdd(Bulk::parse(bulk)?.check()?))
         }
-        [] if is_word(action, "ABORT") => {
-            let aborted = usable(call.keys.write(call.key, call.family)?.entry())?
-                .is_some_and(Entry::abort_rebuild);
-            if aborted { acknowledge(call, true) } else { Err(Error::NoRebuild) }
-        }
-        [] if is_word(action, "DISTRUST") => {
-            let changed = usable(call.keys.write(call.key, call.family)?.entry())?
-                .is_some_and(Entry::distrust);
-            acknowledge(call, changed)
-        }
+        [token, options @ ..] if is_word(action, "COMMIT") => commit(call, token, options),
+        [] | [_] if is_word(action, "ABORT") => abort(call, args.first()),
+        [] if is_word(action, "DISTRUST") => distrust(call),
         _ => Err(Error::RebuildSyntax),
     }
 }
 
-/// A `REBUILD` for replicas and the AOF.
-pub fn line<'a>(family: Family, words: impl IntoIterator<Item = Word<'a>>) -> Line<'a> {
-    Line::Restated(family.pick(c"BF.REBUILD", c"CF.REBUILD"), words.into_iter().collect())
+/// The entry, if it has a rebuild, and that is the one that any `token` names.
+fn rebuilding<'k, 'a>(
+    key: &'k mut Writing<'_, 'a>,
+    token: Option<&Arg>,
+) -> Result<(&'k mut Entry, &'k mut Limits<'a>)> {
+    let (entry, limits) = key.usable()?.ok_or(Error::NoRebuild)?;
+    let current = entry.rebuild().ok_or(Error::NoRebuild)?.terms.token;
+    let is_named = token.is_none_or(|token| number(token) == Some(current));
+    if is_named { Ok((entry, limits)) } else { Err(Error::StaleToken) }
 }
 
-/// The entry, if its rebuild is the one that `token` names.
-fn with_token<'a>(entry: Option<&'a mut Entry>, token: &Arg) -> Result<&'a mut Entry> {
-    let entry = usable(entry)?.ok_or(Error::NoRebuild)?;
-    let current = entry.rebuild().ok_or(Error::NoRebuild)?.token;
-    if number(token) == Some(current) { Ok(entry) } else { Err(Error::StaleToken) }
-}
+fn begin<'a>(call: &mut Call<'a>, args: &[Arg]) -> Result<Change<'a>> {
+    let (family, server, now) = (call.family, call.server, call.server.now());
+    let (options, _) = syntax::parse(Form::Begin(family), args)?;
+    let dialect = Dialect::of(&options, call.limits.must_obey());
+    let mut key = call.write()?;
+    let running = key.usable()?.and_then(|(entry, _)| entry.rebuild());
+    let takes_over = running.is_some();
+    if dialect == Dialect::Client {
+        check_may_begin(running, now)?;
+    }
 
-fn begin(call: &mut Call, args: &[Arg]) -> Result {
-    let (family, server) = (call.family, call.server);
-    let (options, _) = options::parse(Form::Begin(family), call.key, args, || false)?;
-    let limits = &mut Limits::new(server);
-    let mut key = call.keys.write(call.key, family)?;
-    let lines = match usable(key.entry())? {
-        Some(entry) => vec![start(entry, &options, limits)?],
+    let start = |entry: &mut Entry, limits: &mut Limits| {
+        let next = NextGeneration::new(entry.filter(), &options, dialect, now)
+            .ok_or(Error::RebuildWindow)?;
+        trust::with_epoch(|epoch| entry.begin_rebuild(next.spec, next.terms, epoch, limits))
+            .map_err(Error::Create)?;
+        entry.rebuild_mut().into_iter().for_each(|rebuild| rebuild.heard_at = now);
+        Ok::<_, Error>(next)
+    };
+    let (created, next) = match key.usable()? {
+        Some((entry, limits)) => (None, start(entry, limits)?),
         None => {
             // The live filter of a new key only has to take the adds that come meanwhile.
-            let small =
-                Options { error: options.error, seed: Some(rand::random()), ..Options::default() };
-            let creation = Creation::new(family, &small, server, limits);
-            let mut entry = creation.build(limits)?;
-            let lines = vec![creation.line(), start(&mut entry, &options, limits)?];
+            let small = Options { error: options.error, sizing: options.sizing, ..Options::NONE };
+            let (creation, mut entry) = build(family, &small, server, key.limits)?;
+            let next = start(&mut entry, key.limits)?;
             key.create(entry, None);
-            lines
+            (Some(creation), next)
         }
     };
-    let token = key.entry().and_then(|entry| entry.rebuild()).map_or(0, |rebuild| rebuild.token);
     drop(key);
-    call.publish(lines);
-    call.reply.bulk(token.to_string().as_bytes());
-    Ok(())
+    call.log(if takes_over { "a rebuild took over from a silent one" } else { "a rebuild began" });
+    call.reply.bulk(next.terms.token.to_string().as_bytes());
+    // A rebuild from version 0.1 is passed on in its own dialect, whose rules it follows.
+    let began =
+        if next.terms.lineage == Lineage::Current { Step::Began(next) } else { Step::Verbatim };
+    Ok(Change::restated(|| created.map(Step::Created).into_iter().chain([began])))
 }
 
-/// Starts the rebuild, and returns the line that starts the same one anywhere.
-fn start(entry: &mut Entry, options: &Options, limits: &mut Limits) -> Result<Line<'static>> {
-    if entry.rebuild().is_some() {
-        return Err(Error::RebuildRunning);
+fn check_may_begin(running: Option<&Rebuild>, now: u64) -> Result {
+    if let Some(left) = trust::promotion_grace() {
+        return Err(Error::JustPromoted { seconds: left.as_millis().div_ceil(1000) as u64 });
     }
-    // A new seed also ends the false positives that the old one had.
-    let seed = options.seed.unwrap_or_else(rand::random);
-    // 52 bits survive a client that turns the token into a floating-point number.
-    let token = options.token.unwrap_or_else(|| rand::random::<u64>() >> 12);
-    let capacity = |old| options.capacity.unwrap_or_else(|| default_capacity(entry.filter(), old));
-    let (spec, capacity, error) = match entry.filter().native_spec() {
-        Spec::Bloom(old) => {
-            let (capacity, error) = (capacity(old.capacity), options.error.unwrap_or(old.error));
-            (Spec::Bloom(BloomSpec { capacity, error, seed, ..old }), capacity, error)
-        }
-        Spec::Cuckoo(old) => {
-            let (capacity, error) =
-                (capacity(old.capacity).max(4), options.error.unwrap_or(old.error));
-            (Spec::Cuckoo(CuckooSpec { capacity, error, seed, ..old }), capacity, error)
-        }
-        _ => return Err(Error::RebuildWindow),
-    };
-    entry
-        .begin_rebuild(spec, token, &mut |request| limits.grant(request))
-        .map_err(Error::Create)?;
-    let sizes = ["BEGIN".into(), "CAPACITY".into(), capacity.into(), "ERROR".into(), error.into()];
-    let secrets = ["SEED".into(), seed.into(), "TOKEN".into(), token.into()];
-    Ok(line(entry.filter().family(), sizes.into_iter().chain(secrets)))
+    let lease_end = running.map_or(0, |it| it.heard_at + u64::from(it.terms.lease_seconds) * 1000);
+    if now < lease_end {
+        Err(Error::RebuildRunning { seconds: (lease_end - now).div_ceil(1000) })
+    } else {
+        Ok(())
+    }
 }
 
-/// Half as much again as the filter holds. One that is empty or cannot grow keeps at least the
-/// capacity that it was `reserved` with, since that is all that is known about the items to come.
-fn default_capacity(filter: &Filter, reserved: u64) -> u64 {
-    let summary = filter.summary(0);
-    let held = summary.layers.iter().map(|layer| layer.items).fold(0, u64::saturating_add);
-    let least =
-        if held == 0 || summary.expansion == 0 { reserved } else { BloomSpec::DEFAULT.capacity };
-    held.saturating_add(held / 2).max(least).min(MAX_CAPACITY)
-}
-
-fn feed(call: &mut Call, token: &Arg, items: &[Arg]) -> Result {
-    let mut limits = Limits::new(call.server);
-    let mut key = call.keys.write(call.key, call.family)?;
-    let entry = with_token(key.entry(), token)?;
+fn feed<'a>(call: &mut Call<'a>, token: &Arg, items: Items) -> Result<Change<'a>> {
+    let now = call.server.now();
+    let mut key = call.write()?;
+    let (entry, limits) = rebuilding(&mut key, Some(token))?;
+    entry.rebuild_mut().into_iter().for_each(|rebuild| rebuild.heard_at = now);
     let (mut new, mut changed, mut refusal) = (0, false, None);
-    Items::Args(items).for_each_group(|group| {
-        let added = entry.feed_rebuild(group, 0, &mut |request| limits.grant(request));
+    items.for_each_group(|group| {
+        let added = entry.feed_rebuild(group, 0, timeless(), limits);
         new += u64::from(added.new.count_ones());
         changed |= added.changed;
         refusal = refusal.or(added.refusal);
+        metrics::ADDS.add(group.len() as u64);
         metrics::GROWTHS.add(added.growths);
         metrics::REFUSALS.add(added.refused.count_ones());
     });
     drop(key);
-    metrics::ADDS.add(items.len() as u64);
     if let Some(cause) = refusal {
-        call.publish([line(call.family, ["ABORT".into()])]);
-        return Err(Error::RebuildAdd(cause));
-    }
-    if changed {
-        call.publish([Line::Verbatim]);
+        call.log(&format!(
+            "the rebuild was dropped, because it refused an item: {}",
+            cause_of(cause)
+        ));
+        call.fail(Error::RebuildAdd(cause));
+        return Ok(Change::restated(|| [Step::Aborted]));
     }
     call.reply.count(new);
-    Ok(())
+    Ok(Change::verbatim_if(changed))
+}
+
+fn commit<'a>(call: &mut Call<'a>, token: &Arg, args: &[Arg]) -> Result<Change<'a>> {
+    let (options, _) = syntax::parse(Form::Commit(call.family), args)?;
+    let now = call.server.now();
+    let mut key = call.write()?;
+    let (entry, limits) = rebuilding(&mut key, Some(token))?;
+    let Rebuild { next, terms, items_before, .. } = entry.rebuild().ok_or(Error::NoRebuild)?;
+    let (items, items_before, token) = (next.count(0), *items_before, terms.token);
+    let is_too_small = items == 0 || items.saturating_mul(LEAST_PART) < items_before;
+    if is_too_small && !options.force && !limits.must_obey() {
+        return Err(Error::RebuildTooSmall { items, items_before });
+    }
+    // Version 0.1 logged no time, and 0 stands for that.
+    let at = options.at.unwrap_or(if limits.must_obey() { 0 } else { now });
+    trust::with_epoch(|epoch| entry.commit_rebuild(at, epoch, limits));
+    let state = if entry.guards() { "on" } else { "off" };
+    drop(key);
+    call.log(&format!("a rebuild of {items} items was committed, and the guard is {state}"));
+    call.acknowledge(Change::restated(|| [Step::Committed { token, at }]))
+}
+
+fn abort<'a>(call: &mut Call<'a>, token: Option<&Arg>) -> Result<Change<'a>> {
+    rebuilding(&mut call.write()?, token).map(|(entry, limits)| entry.abort_rebuild(limits))?;
+    call.log("the rebuild was aborted");
+    call.acknowledge(Change::Verbatim)
+}
+
+fn distrust<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
+    let changed = call
+        .write()?
+        .usable()?
+        .is_some_and(|(entry, limits)| entry.distrust(Reason::Distrusted, limits));
+    if changed {
+        call.log("the guard and any rebuild have ended (distrusted)");
+    }
+    call.acknowledge(Change::verbatim_if(changed))
+}
+
+/// `BF.DISTRUST`, which ends every guard and rebuild of both families.
+pub fn distrust_all<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
+    let reason = match call.args.first() {
+        None => Reason::Distrusted,
+        Some(word) => {
+            let mut reasons = Reason::ALL.into_iter().filter(|&reason| reason != Reason::Copied);
+            reasons.find(|reason| is_word(word, reason.name())).ok_or(Error::UnknownReason)?
+        }
+    };
+    call.acknowledge(Change::verbatim_if(trust::end_all_as_told(call.server, reason)))
 }

@@ -3,49 +3,66 @@
 use std::ffi::CStr;
 
 use self::Access::*;
-use super::add::Known;
-use super::syntax::*;
-use super::{Error, Result, add, create, delete, dump, inspect, lookup, merge, rebuild};
+use super::call::{self, Call};
+use super::{Result, add, create, delete, dump, inspect, lookup, merge, rebuild};
 use crate::filter::Family;
-use crate::host::{Arg, Call};
+use crate::host::{Arg, EntryPoint, Invoke, KeyUse, Keys, Param, Server, Value};
+use crate::node::names::Name;
+use crate::replay::{Change, Known};
+use crate::syntax::params::*;
 
-type Handler = fn(&mut Call) -> Result;
+type Handler = for<'a> fn(&mut Call<'a>) -> Result<Change<'a>>;
 
 pub struct Command {
-    pub name: &'static CStr,
+    pub name: Name,
     pub family: Family,
     pub access: Access,
-    pub run: Handler,
-    /// The arguments after the key.
+    pub(super) run: Handler,
     pub params: &'static [Param],
     pub complexity: &'static CStr,
     pub summary: &'static CStr,
+    /// Whether the argument after the key is an item.
+    pub(super) takes_items: bool,
     word_counts: (usize, Option<usize>),
 }
 
-/// Command flags and ACL categories, in RedisBloom's combinations.
-#[derive(Clone, Copy)]
+/// Command flags, ACL categories and tips, in RedisBloom's combinations.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Reserve,
     Add,
     Delete,
     /// Has to work on a server that is out of memory, and checks what it allocates itself.
     Maintain,
+    /// Has no key.
+    Distrust,
+    Count,
     Describe,
     Read,
+    /// Its answer can change while its key does not.
+    ReadAfresh,
 }
 
 impl Access {
+    #[inline(always)]
     pub fn writes(self) -> bool {
-        !matches!(self, Describe | Read)
+        match self {
+            Reserve | Add | Delete | Maintain | Distrust => true,
+            Count | Describe | Read | ReadAfresh => false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_refused_when_out_of_memory(self) -> bool {
+        matches!(self, Reserve | Add)
     }
 
     pub fn flags(self) -> &'static CStr {
         match self {
             Reserve | Add => c"write deny-oom",
-            Delete => c"write fast",
+            Delete | Distrust => c"write fast",
             Maintain => c"write",
-            Describe | Read => c"readonly fast",
+            Count | Describe | Read | ReadAfresh => c"readonly fast",
         }
     }
 
@@ -53,58 +70,77 @@ impl Access {
         match self {
             Reserve => "write fast",
             Add | Delete | Maintain => "write",
-            Describe => "read fast",
-            Read => "read",
+            Distrust => "write fast dangerous",
+            Count | Describe => "read fast",
+            Read | ReadAfresh => "read",
+        }
+    }
+
+    pub fn tips(self) -> Option<&'static CStr> {
+        match self {
+            Describe | ReadAfresh => Some(c"dont_cache"),
+            Distrust => Some(c"request_policy:all_shards response_policy:all_succeeded"),
+            Reserve | Add | Delete | Maintain | Count | Read => None,
         }
     }
 }
 
 impl Command {
-    /// Counting the name and the key; negative for "at least".
+    /// Counting the name; negative for "at least".
     pub fn arity(&self) -> i32 {
         let (least, most) = self.word_counts;
-        (least as i32 + 2) * if most == Some(least) { 1 } else { -1 }
+        (least as i32 + 1) * if most == Some(least) { 1 } else { -1 }
     }
 
-    /// Whether the arguments after the key are keys too.
-    pub fn has_source_keys(&self) -> bool {
-        self.params.iter().any(|param| matches!(param.value, Value::Key(_)))
-    }
-
-    /// The key and the arguments after it. Redis 6.2 checks no arity for modules.
-    #[inline]
-    pub fn split_arguments<'a>(&self, argv: &'a [Arg]) -> Result<(&'a Arg, &'a [Arg])> {
-        let (least, most) = self.word_counts;
-        match argv {
-            [_name, key, args @ ..]
-                if (least..=most.unwrap_or(usize::MAX)).contains(&args.len()) =>
-            {
-                Ok((key, args))
-            }
-            _ => Err(Error::Arity),
+    pub fn key_use(&self) -> KeyUse {
+        match self.params.iter().filter(|param| matches!(param.value, Value::Key(_))).count() {
+            0 => KeyUse::None,
+            1 if self.access.writes() => KeyUse::WritesFirst,
+            1 => KeyUse::ReadsFirst,
+            _ => KeyUse::WritesFirstAndReadsRest,
         }
+    }
+
+    /// The key and the arguments after it, if their number is right. Redis 6.2 checks no arity for
+    /// modules.
+    #[inline(always)]
+    pub(super) fn split_arguments<'a>(&self, argv: &'a [Arg]) -> Option<(&'a Arg, &'a [Arg])> {
+        let (least, most) = self.word_counts;
+        let has_right_number =
+            (least + 1..=most.map_or(usize::MAX, |most| most + 1)).contains(&argv.len());
+        argv[usize::from(self.access != Distrust)..].split_first().filter(|_| has_right_number)
     }
 }
 
-const fn command(
-    name: &'static CStr,
-    access: Access,
-    run: Handler,
-    params: &'static [Param],
-    complexity: &'static CStr,
-    summary: &'static CStr,
-) -> Command {
-    let family = if name.to_bytes()[0] == b'b' { Family::Bloom } else { Family::Cuckoo };
-    Command {
-        name,
-        family,
-        access,
-        run,
-        params,
-        complexity,
-        summary,
-        word_counts: word_counts(params),
-    }
+/// Lists each command with a function of its own for the server to call, into which the compiler
+/// can fold all that the table says of it.
+macro_rules! commands {
+    ($($name:literal, $access:expr, $run:expr, $params:expr, $complexity:expr, $summary:literal;)*) => {
+        pub static COMMANDS: &[(&Command, EntryPoint)] = &[$({
+            const COMMAND: &Command = &Command {
+                name: match CStr::from_bytes_with_nul(concat!("i", $name, "\0").as_bytes()) {
+                    Ok(name) => Name(name),
+                    Err(_) => panic!("a name has no NUL"),
+                },
+                family: if $name.as_bytes()[0] == b'b' { Family::Bloom } else { Family::Cuckoo },
+                access: $access,
+                run: $run,
+                params: $params,
+                complexity: $complexity,
+                summary: $summary,
+                takes_items: takes_items($params),
+                word_counts: word_counts($params),
+            };
+            struct This;
+            impl Invoke for This {
+                #[inline(always)]
+                fn invoke<'a>(server: Server<'a>, keys: Keys<'a>, argv: &'a [Arg]) {
+                    call::run(COMMAND, server, keys, argv);
+                }
+            }
+            (COMMAND, EntryPoint::of::<This>())
+        }),*];
+    };
 }
 
 const ADD: Handler = |call| add::add(call, Known::AddCopy);
@@ -119,86 +155,87 @@ const PER_BYTE: &CStr = c"O(S) for S bytes in all the filters";
 const PER_CHUNK: &CStr = c"O(S) for a chunk of S bytes";
 const COMPACTION: &CStr = c"O(1); O(S) for an imported filter of S bytes";
 
-#[rustfmt::skip]
-pub const COMMANDS: [Command; 40] = [
-    command(c"bf.reserve", Reserve, create::reserve, BF_RESERVE, CONSTANT,
-        c"Creates a Bloom filter with an error rate and a capacity."),
-    command(c"bf.add", Add, ADD, ONE_ITEM, PER_LAYER,
-        c"Adds an item, creating the filter if need be."),
-    command(c"bf.madd", Add, add::madd, ITEMS, PER_ITEM,
-        c"Adds items, creating the filter if need be."),
-    command(c"bf.insert", Add, INSERT, BF_INSERT, PER_ITEM,
-        c"Adds items, creating the filter with the given options if need be."),
-    command(c"bf.bulkadd", Add, add::bulk_add, BF_BULKADD, PER_ITEM,
-        c"Adds items packed in one argument."),
-    command(c"bf.exists", Read, lookup::exists, ONE_ITEM, PER_LAYER,
-        c"Tells whether an item may have been added."),
-    command(c"bf.mexists", Read, lookup::mexists, ITEMS, PER_ITEM,
-        c"Tells for each item whether it may have been added."),
-    command(c"bf.bulkexists", Read, lookup::bulk_exists, BULK, PER_ITEM,
-        c"Looks up items packed in one argument."),
-    command(c"bf.guard", Read, lookup::guard, ITEMS, PER_ITEM,
-        c"Tells for each item whether the database must be asked."),
-    command(c"bf.rebuild", Maintain, rebuild::rebuild, REBUILD, PER_ITEM,
-        c"Fills a new generation of the filter while the old one answers."),
-    command(c"bf.merge", Add, merge::merge, BF_MERGE, PER_BYTE,
-        c"Unites filters of the same shape and seed."),
-    command(c"bf.clear", Maintain, delete::clear, NONE, CONSTANT,
-        c"Empties the filter, keeping its settings and TTL."),
-    command(c"bf.card", Describe, inspect::card, NONE, PER_LAYER,
-        c"Returns the number of items added."),
-    command(c"bf.info", Describe, inspect::bloom_info, BF_INFO, PER_LAYER,
-        c"Returns the filter's capacity, size and counts."),
-    command(c"bf.stats", Describe, inspect::stats, NONE, PER_LAYER,
-        c"Returns the filter's error, size, and guard and rebuild state."),
-    command(c"bf.debug", Read, inspect::bloom_debug, NONE, PER_LAYER,
-        c"Describes each layer of the filter."),
-    command(c"bf.scandump", Read, dump::scan_dump, SCANDUMP, PER_CHUNK,
-        c"Returns the next chunk of the filter."),
-    command(c"bf.loadchunk", Add, dump::load_chunk, LOADCHUNK, PER_CHUNK,
-        c"Loads a chunk from BF.SCANDUMP."),
-    command(c"cf.reserve", Reserve, create::reserve, CF_RESERVE, CONSTANT,
-        c"Creates a cuckoo filter with a capacity."),
-    command(c"cf.add", Add, ADD, ONE_ITEM, PER_LAYER,
-        c"Adds a copy of an item, creating the filter if need be."),
-    command(c"cf.addnx", Add, ADDNX, ONE_ITEM, PER_LAYER,
-        c"Adds an item unless it may have been added."),
-    command(c"cf.insert", Add, INSERT, CF_INSERT, PER_ITEM,
-        c"Adds a copy of each item, creating the filter with the given options if need be."),
-    command(c"cf.insertnx", Add, INSERTNX, CF_INSERT, PER_ITEM,
-        c"Adds each item unless it may have been added."),
-    command(c"cf.bulkadd", Add, add::bulk_add, CF_BULKADD, PER_ITEM,
-        c"Adds a copy of each item packed in one argument."),
-    command(c"cf.exists", Read, lookup::exists, ONE_ITEM, PER_LAYER,
-        c"Tells whether an item may have been added."),
-    command(c"cf.mexists", Read, lookup::mexists, ITEMS, PER_ITEM,
-        c"Tells for each item whether it may have been added."),
-    command(c"cf.bulkexists", Read, lookup::bulk_exists, BULK, PER_ITEM,
-        c"Looks up items packed in one argument."),
-    command(c"cf.guard", Read, lookup::guard, ITEMS, PER_ITEM,
-        c"Tells for each item whether the database must be asked."),
-    command(c"cf.count", Read, lookup::count, ONE_ITEM, PER_LAYER,
-        c"Returns at least the number of copies of an item."),
-    command(c"cf.del", Delete, delete::del, ONE_ITEM, PER_LAYER,
-        c"Removes one copy of an item that was added."),
-    command(c"cf.mdel", Delete, delete::mdel, ITEMS, PER_ITEM,
-        c"Removes one copy of each of several items that were added."),
-    command(c"cf.compact", Maintain, delete::compact, NONE, COMPACTION,
-        c"Gives memory back after deletes."),
-    command(c"cf.rebuild", Maintain, rebuild::rebuild, REBUILD, PER_ITEM,
-        c"Fills a new generation of the filter while the old one answers."),
-    command(c"cf.clear", Maintain, delete::clear, NONE, CONSTANT,
-        c"Empties the filter, keeping its settings and TTL."),
-    command(c"cf.card", Describe, inspect::card, NONE, CONSTANT,
-        c"Returns the number of copies held."),
-    command(c"cf.info", Describe, inspect::cuckoo_info, NONE, PER_LAYER,
-        c"Returns the filter's size, settings and counts."),
-    command(c"cf.stats", Describe, inspect::stats, NONE, PER_LAYER,
-        c"Returns the filter's error, size, and guard and rebuild state."),
-    command(c"cf.debug", Read, inspect::cuckoo_debug, NONE, PER_LAYER,
-        c"Describes the filter in one line."),
-    command(c"cf.scandump", Read, dump::scan_dump, SCANDUMP, PER_CHUNK,
-        c"Returns the next chunk of the filter."),
-    command(c"cf.loadchunk", Add, dump::load_chunk, LOADCHUNK, PER_CHUNK,
-        c"Loads a chunk from CF.SCANDUMP."),
-];
+commands! {
+    "bf.reserve", Reserve, create::reserve, BF_RESERVE, CONSTANT,
+        c"Creates a Bloom filter with an error rate and a capacity.";
+    "bf.add", Add, ADD, ONE_ITEM, PER_LAYER,
+        c"Adds an item, creating the filter if need be.";
+    "bf.madd", Add, add::madd, ITEMS, PER_ITEM,
+        c"Adds items, creating the filter if need be.";
+    "bf.insert", Add, INSERT, BF_INSERT, PER_ITEM,
+        c"Adds items, creating the filter with the given options if need be.";
+    "bf.bulkadd", Add, add::bulk_add, BF_BULKADD, PER_ITEM,
+        c"Adds items packed in one argument.";
+    "bf.exists", Read, lookup::exists, ONE_ITEM, PER_LAYER,
+        c"Tells whether an item may have been added.";
+    "bf.mexists", Read, lookup::mexists, ITEMS, PER_ITEM,
+        c"Tells for each item whether it may have been added.";
+    "bf.bulkexists", Read, lookup::bulk_exists, BULK, PER_ITEM,
+        c"Looks up items packed in one argument.";
+    "bf.guard", ReadAfresh, lookup::guard, ITEMS, PER_ITEM,
+        c"Tells for each item whether the database must be asked.";
+    "bf.rebuild", Maintain, rebuild::rebuild, REBUILD, PER_ITEM,
+        c"Fills a new generation of the filter while the old one answers.";
+    "bf.distrust", Distrust, rebuild::distrust_all, BF_DISTRUST, CONSTANT,
+        c"Ends every guard and rebuild on the server, of both families.";
+    "bf.merge", Add, merge::merge, BF_MERGE, PER_BYTE,
+        c"Unites filters of the same shape and seed.";
+    "bf.clear", Maintain, delete::clear, ONLY_KEY, CONSTANT,
+        c"Empties the filter, keeping its settings and TTL.";
+    "bf.card", Count, inspect::card, ONLY_KEY, PER_LAYER,
+        c"Returns the number of items added.";
+    "bf.info", Describe, inspect::bloom_info, BF_INFO, PER_LAYER,
+        c"Returns the filter's capacity, size and counts.";
+    "bf.stats", Describe, inspect::stats, ONLY_KEY, PER_LAYER,
+        c"Returns the filter's error, size, and guard and rebuild state.";
+    "bf.debug", ReadAfresh, inspect::bloom_debug, ONLY_KEY, PER_LAYER,
+        c"Describes each layer of the filter.";
+    "bf.scandump", ReadAfresh, dump::scan_dump, SCANDUMP, PER_CHUNK,
+        c"Returns the next chunk of the filter.";
+    "bf.loadchunk", Add, dump::load_chunk, LOADCHUNK, PER_CHUNK,
+        c"Loads a chunk from BF.SCANDUMP.";
+    "cf.reserve", Reserve, create::reserve, CF_RESERVE, CONSTANT,
+        c"Creates a cuckoo filter with a capacity.";
+    "cf.add", Add, ADD, ONE_ITEM, PER_LAYER,
+        c"Adds a copy of an item, creating the filter if need be.";
+    "cf.addnx", Add, ADDNX, ONE_ITEM, PER_LAYER,
+        c"Adds an item unless it may have been added.";
+    "cf.insert", Add, INSERT, CF_INSERT, PER_ITEM,
+        c"Adds a copy of each item, creating the filter with the given options if need be.";
+    "cf.insertnx", Add, INSERTNX, CF_INSERT, PER_ITEM,
+        c"Adds each item unless it may have been added.";
+    "cf.bulkadd", Add, add::bulk_add, CF_BULKADD, PER_ITEM,
+        c"Adds a copy of each item packed in one argument.";
+    "cf.exists", Read, lookup::exists, ONE_ITEM, PER_LAYER,
+        c"Tells whether an item may have been added.";
+    "cf.mexists", Read, lookup::mexists, ITEMS, PER_ITEM,
+        c"Tells for each item whether it may have been added.";
+    "cf.bulkexists", Read, lookup::bulk_exists, BULK, PER_ITEM,
+        c"Looks up items packed in one argument.";
+    "cf.guard", ReadAfresh, lookup::guard, ITEMS, PER_ITEM,
+        c"Tells for each item whether the database must be asked.";
+    "cf.count", Read, lookup::count, ONE_ITEM, PER_LAYER,
+        c"Returns at least the number of copies of an item.";
+    "cf.del", Delete, delete::del, CF_DEL, PER_LAYER,
+        c"Removes one copy of an item that was added.";
+    "cf.mdel", Delete, delete::mdel, ITEMS, PER_ITEM,
+        c"Removes one copy of each of several items that were added.";
+    "cf.compact", Maintain, delete::compact, ONLY_KEY, COMPACTION,
+        c"Gives memory back after deletes.";
+    "cf.rebuild", Maintain, rebuild::rebuild, REBUILD, PER_ITEM,
+        c"Fills a new generation of the filter while the old one answers.";
+    "cf.clear", Maintain, delete::clear, ONLY_KEY, CONSTANT,
+        c"Empties the filter, keeping its settings and TTL.";
+    "cf.card", Count, inspect::card, ONLY_KEY, CONSTANT,
+        c"Returns the number of copies held.";
+    "cf.info", Describe, inspect::cuckoo_info, ONLY_KEY, PER_LAYER,
+        c"Returns the filter's size, settings and counts.";
+    "cf.stats", Describe, inspect::stats, ONLY_KEY, PER_LAYER,
+        c"Returns the filter's error, size, and guard and rebuild state.";
+    "cf.debug", ReadAfresh, inspect::cuckoo_debug, ONLY_KEY, PER_LAYER,
+        c"Describes the filter in one line.";
+    "cf.scandump", ReadAfresh, dump::scan_dump, SCANDUMP, PER_CHUNK,
+        c"Returns the next chunk of the filter.";
+    "cf.loadchunk", Add, dump::load_chunk, LOADCHUNK, PER_CHUNK,
+        c"Loads a chunk from CF.SCANDUMP.";
+}

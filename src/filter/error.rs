@@ -3,55 +3,64 @@
 /// The result of anything a filter can refuse.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A cause, worded to follow the name of the operation that failed.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+/// A cause. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs)]
 pub enum Error {
-    #[error("the filter is full and may not grow")]
+    /// The filter was created unable to grow.
     Full,
-    #[error("the filter would take {bytes} bytes, and bf-max-size is {limit}")]
-    AboveSizeLimit { bytes: u64, limit: u64 },
-    #[error("the filter would take {bytes} bytes, and maxmemory is {limit}")]
-    AboveMaxMemory { bytes: u64, limit: u64 },
-    #[error("it needs {bytes} more bytes, and only {left} are left under maxmemory {limit}")]
-    NoMemoryLeft { bytes: u64, left: u64, limit: u64 },
-    #[error("the allocator has no {bytes} bytes to give")]
-    OutOfMemory { bytes: u64 },
-    #[error("the filter has as many tables as cf-max-expansions allows")]
+    /// It would pass the limit for one filter.
+    AboveSizeLimit {
+        bytes: u64,
+        limit: u64,
+    },
+    /// It would pass the limit for all memory by itself.
+    AboveMemoryLimit {
+        bytes: u64,
+        limit: u64,
+    },
+    /// It would pass that limit together with what else is there.
+    NoMemoryLeft {
+        bytes: u64,
+        left: u64,
+        limit: u64,
+    },
+    /// The allocator failed.
+    OutOfMemory {
+        bytes: u64,
+    },
+    /// A cuckoo filter has as many tables as it may.
     TableLimit,
-    #[error("the filter has reached the limits of its layout; rebuild it with a larger capacity")]
+    /// The same for an imported one, whose error grows with every table.
+    ImportedTableLimit,
+    /// The layout has no larger form.
     CannotGrow,
-    #[error("RedisBloom's layout cannot hold more copies of this item; rebuild the filter")]
+    /// An imported cuckoo filter would have to grow for one repeated item.
     TooManyCopies,
-    #[error("not a chunk of a filter of this family")]
+    /// The data has no known format.
     Unrecognised,
-    #[error("the chunk lies past the end of the filter")]
+    /// A piece starts past the end of the filter.
     PastEnd,
-    #[error("the chunk overruns its layer")]
+    /// A piece runs over the end of its layer.
     Overrun,
-    #[error("{0}")]
+    /// Stored data breaks this rule.
     Corrupt(&'static str),
-    #[error("the filter changed during the dump; start again, or dump a COPY of the key")]
     ChangedDuringDump,
-    #[error(
-        "only native Bloom filters without a window can be merged; \
-         BF.REBUILD makes an imported filter native"
-    )]
+    /// Only native Bloom filters can be merged.
     MergeLayout,
-    #[error("a filter that has grown cannot be merged; rebuild it with a larger capacity")]
+    /// Only filters of one layer can be merged.
     MergeGrown,
-    #[error(
-        "the filters differ in {0}; create them all with the same error rate, capacity and SEED"
-    )]
+    /// Filters to be merged differ in this.
     MergeMismatch(&'static str),
-    #[error(
-        "the union of about {items} items would break the error rate of a filter \
-         for {capacity}; create the filters with a larger capacity"
-    )]
-    MergeOverfull { items: u64, capacity: u64 },
+    /// The union would break the error rate.
+    MergeOverfull {
+        items: u64,
+        capacity: u64,
+    },
 }
 
 /// Refuses stored data that breaks a rule of its format.
-pub(super) fn ensure(rule_holds: bool, otherwise: &'static str) -> Result<()> {
+#[inline]
+pub fn ensure(rule_holds: bool, otherwise: &'static str) -> Result<()> {
     rule_holds.then_some(()).ok_or(Error::Corrupt(otherwise))
 }

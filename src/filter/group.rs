@@ -17,6 +17,12 @@ pub fn first(count: usize) -> Mask {
     !Mask::MAX.unbounded_shl(count as u32)
 }
 
+/// The first `count` items of `mask`.
+#[inline(always)]
+pub(super) fn first_of(mask: Mask, count: usize) -> Mask {
+    mask ^ (0..count).fold(mask, |rest, _| rest & rest.wrapping_sub(1))
+}
+
 /// The positions of the items in `mask`, in order.
 #[inline(always)]
 pub fn positions(mut mask: Mask) -> impl Iterator<Item = usize> {
@@ -87,6 +93,10 @@ pub struct Added {
     pub changed: bool,
     /// Layers appended.
     pub growths: u32,
+    /// Whether the body has other parts than before.
+    pub reshaped: bool,
+    /// A window began a generation at its least size, because the usual one was not granted.
+    pub took_least_size: bool,
 }
 
 impl Added {
@@ -100,13 +110,20 @@ impl Added {
         self.refusal.get_or_insert(cause);
     }
 
+    pub(super) fn note_growth(&mut self) {
+        self.growths += 1;
+        self.reshaped = true;
+    }
+
     /// Takes in what happened to the items from `position` on.
-    pub(super) fn append(&mut self, later: Self, position: usize) {
+    pub fn append(&mut self, later: Self, position: usize) {
         self.new |= later.new << position;
         self.refused |= later.refused << position;
         self.refusal = self.refusal.or(later.refusal);
         self.changed |= later.changed;
         self.growths += later.growths;
+        self.reshaped |= later.reshaped;
+        self.took_least_size |= later.took_least_size;
     }
 
     /// Refuses item `position` of a group of `len`, and all that follow.
@@ -120,6 +137,6 @@ impl Added {
 pub struct Deleted {
     /// Items of which one copy was removed.
     pub removed: Mask,
-    /// RedisBloom would have compacted here, and this filter was too large to.
+    /// A [compaction](super::Compaction) was due, and was left out because it would take long.
     pub skipped_compaction: bool,
 }

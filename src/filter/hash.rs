@@ -4,9 +4,14 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::group::PerItem;
 
+/// The bytes of a whole [`Hash`].
+pub const FULL_BYTES: u8 = 16;
+/// Format: 2^64 over the golden ratio, the multiplier of Knuth's Fibonacci hashing.
+const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// XXH3's 128 bits: 64 would put a floor under very small error rates.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Hash {
+pub struct Hash {
     /// Chooses a block or bucket.
     pub place: u64,
     /// Chooses the bits or the fingerprint.
@@ -27,13 +32,25 @@ impl Hash {
         Self { place: hash as u64, mark: (hash >> 64) as u64 }
     }
 
-    pub fn from_bytes(bytes: [u8; 16]) -> Self {
-        let [place, mark] = bytemuck::cast(bytes);
-        Self { place, mark }
+    /// The hash cut to `bytes`, of which there are 1 to 7, or all [`FULL_BYTES`].
+    ///
+    /// Never 0, which ends a stored list: an item has one chance in 2^128 of that full hash.
+    #[inline(always)]
+    pub fn cut(self, bytes: u8) -> u128 {
+        if bytes == FULL_BYTES {
+            return u128::from(self.mark) << 64 | u128::from(self.place);
+        }
+        (self.mark & ((1 << (8 * bytes)) - 1)).max(1).into()
     }
 
-    pub fn to_bytes(self) -> [u8; 16] {
-        bytemuck::cast([self.place, self.mark])
+    /// A hash that depends on nothing but what [`cut`](Self::cut) gave for the same `bytes`.
+    #[inline(always)]
+    pub fn from_cut(cut: u128, bytes: u8) -> Self {
+        if bytes == FULL_BYTES {
+            return Self { place: cut as u64, mark: (cut >> 64) as u64 };
+        }
+        let place = mix(cut as u64);
+        Self { place, mark: place.wrapping_mul(GOLDEN_RATIO) }
     }
 
     /// Appends the hash of each item. Filling in place saves copying the whole array.
@@ -53,11 +70,11 @@ impl Hash {
             return self;
         }
         let place = mix(self.place.wrapping_add((self.mark | 1).wrapping_mul(round.into())));
-        Self { place, mark: (place ^ self.mark).wrapping_mul(0x9e37_79b9_7f4a_7c15) }
+        Self { place, mark: (place ^ self.mark).wrapping_mul(GOLDEN_RATIO) }
     }
 }
 
-/// The SplitMix64 finaliser.
+/// Format: the finaliser of SplitMix64, whose constants are Stafford's Mix13.
 #[inline(always)]
 pub(super) fn mix(x: u64) -> u64 {
     let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

@@ -1,33 +1,39 @@
-//! The filters, in plain Rust. Limits, seeds and the time arrive as arguments.
+//! The filters, in plain Rust. Limits, seeds, the time and the instruction set arrive as arguments.
 //!
-//! An [`Entry`] is everything stored under one key. It holds a [`Filter`], which has one of five
-//! layouts. Items travel in [groups](group) so that their cache misses overlap.
+//! A [`Filter`] has one of six layouts, each of which implements [`Layout`]. Items travel in
+//! [groups](group) so that their cache misses overlap.
 
-mod allowance;
+mod any;
 mod bloom;
-pub mod codec;
-pub mod cpu;
 mod cuckoo;
-mod entry;
 mod error;
-pub mod forecast;
+mod fields;
 pub mod group;
 mod hash;
+pub mod imported;
+mod kernel;
 mod layout;
-pub mod redisbloom;
+mod paged;
+mod part;
+mod resources;
 mod scaling;
 mod spec;
 mod storage;
 mod summary;
 mod window;
 
-pub use allowance::{Allowance, Request, unlimited};
-pub use entry::{Entry, Rebuild};
-pub use error::{Error, Result};
-pub use layout::{Family, Filter, MustCompact};
+pub use any::Filter;
+pub use bloom::Plans;
+pub use error::{Error, Result, ensure};
+pub use fields::{Format, Reader, Sink, Source, Writer};
+pub use kernel::Kernel;
+pub use layout::{Compaction, Context, Forecast, Layout};
+pub use part::{PIECE_BYTES, Part, ShortList};
+pub use resources::{Growth, Request, Resources, Unlimited};
 pub use spec::*;
-pub use storage::{Buffer, allocated_bytes, discard};
-pub use summary::{CuckooSummary, LayerSummary, Summary};
+pub use storage::{Footprint, Mover};
+pub use summary::{CuckooSummary, Encoding, LayerSummary, Summary};
+pub use window::Window;
 
 #[cfg(target_endian = "big")]
 compile_error!("the stored format is the little-endian memory layout");

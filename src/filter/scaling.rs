@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::group::{Added, Mask};
-use super::{Allowance, Result};
+use super::{Resources, Result};
 
 /// A list of layers of which only the newest takes items. `G` is a hashed group.
 pub(super) trait Scalable<G: Copy> {
@@ -18,7 +18,7 @@ pub(super) trait Scalable<G: Copy> {
     /// `pending`, and returns those that were new.
     fn fill(&mut self, group: G, pending: &mut Mask) -> Mask;
 
-    fn grow(&mut self, allowance: Allowance) -> Result<()>;
+    fn grow(&mut self, resources: &mut dyn Resources) -> Result<()>;
 
     /// Has the same effect as adding the `pending` items of a group of `len` one by one.
     #[inline(always)]
@@ -28,7 +28,7 @@ pub(super) trait Scalable<G: Copy> {
         len: usize,
         mut pending: Mask,
         added: &mut Added,
-        allowance: Allowance,
+        resources: &mut dyn Resources,
     ) {
         let mut searched = 0;
         while pending != 0 {
@@ -40,11 +40,11 @@ pub(super) trait Scalable<G: Copy> {
                 break;
             }
             if self.is_full() {
-                if let Err(cause) = self.grow(allowance) {
+                if let Err(cause) = self.grow(resources) {
                     added.refuse_from(pending.trailing_zeros() as usize, len, cause);
                     break;
                 }
-                added.growths += 1;
+                added.note_growth();
             }
             added.accept(self.fill(group, &mut pending));
         }

@@ -6,6 +6,8 @@ pub const MAX_CAPACITY: u64 = 1 << 40;
 pub const MAX_EXPANSION: u16 = 32768;
 /// The smallest error rate that 56-bit fingerprints can keep through any growth.
 pub const MIN_CUCKOO_ERROR: f64 = 1e-12;
+/// The smallest error rate that a paged table's widest slots can keep.
+pub const MIN_PAGED_ERROR: f64 = 2e-7;
 /// The longest window, about a century.
 pub const MAX_WINDOW_SECONDS: u64 = u32::MAX as u64;
 
@@ -14,19 +16,55 @@ pub fn is_error_rate(rate: f64) -> bool {
     rate > 0.0 && rate < 1.0
 }
 
+/// The two kinds of filter that users know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// Adds and looks up.
+    Bloom,
+    /// Also deletes and counts.
+    Cuckoo,
+}
+
+impl Family {
+    /// The one of two values that applies to this family.
+    #[inline]
+    pub fn pick<T>(self, for_bloom: T, for_cuckoo: T) -> T {
+        match self {
+            Self::Bloom => for_bloom,
+            Self::Cuckoo => for_cuckoo,
+        }
+    }
+}
+
 /// A filter to create.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Spec {
     /// A scalable Bloom filter.
     Bloom(BloomSpec),
-    /// A Bloom filter that remembers items for this many seconds. Capacity is per window.
-    Window(BloomSpec, u64),
-    /// A scalable cuckoo filter.
+    /// A Bloom filter that forgets.
+    Window(WindowSpec),
+    /// A chain of cuckoo tables.
     Cuckoo(CuckooSpec),
-    /// A Bloom filter as RedisBloom would lay it out. The seed is unused.
+    /// A paged table.
+    Paged(PagedSpec),
+    /// A Bloom filter as RedisBloom would lay it out. The seed and sizing are unused.
     ImportedBloom(BloomSpec),
     /// A cuckoo filter as RedisBloom would lay it out. The seed and error rate are unused.
     ImportedCuckoo(CuckooSpec),
+}
+
+/// The rules by which a Bloom filter sizes its layers. A filter keeps its rules for good, since
+/// every copy of it must grow alike. Format: the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sizing {
+    /// Those of format 1. Its small filters that cannot grow pass their rate for a tenth of seeds.
+    Format1 = 0,
+    /// For a capacity that the user chose, and so will probably keep to.
+    Reserved = 1,
+    /// For a small first capacity that says nothing of the items to come.
+    Unreserved = 2,
+    /// For one quarter of a window.
+    Quarter = 3,
 }
 
 /// The parameters of a Bloom filter.
@@ -40,11 +78,44 @@ pub struct BloomSpec {
     pub expansion: u16,
     /// The hash seed.
     pub seed: u64,
+    /// How layers are sized.
+    pub sizing: Sizing,
 }
 
 impl BloomSpec {
     /// RedisBloom's defaults, which are also ours.
-    pub const DEFAULT: Self = Self { capacity: 100, error: 0.01, expansion: 2, seed: 0 };
+    pub const DEFAULT: Self =
+        Self { capacity: 100, error: 0.01, expansion: 2, seed: 0, sizing: Sizing::Reserved };
+
+    /// What an add to a missing key creates.
+    pub const UNRESERVED: Self = Self { sizing: Sizing::Unreserved, ..Self::DEFAULT };
+
+    /// Whether [`Sizing::Unreserved`] suits these parameters.
+    pub fn suits_unreserved_sizing(&self) -> bool {
+        self.capacity <= 1024 && self.expansion >= 2
+    }
+}
+
+/// The parameters of a window.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WindowSpec {
+    /// Its capacity is items per window, and it must be able to grow.
+    pub bloom: BloomSpec,
+    /// How long an item is remembered, at least 1.
+    pub seconds: u32,
+    /// Whether each add of an item renews it. Otherwise it is remembered from its first add.
+    pub refreshes: bool,
+    /// For how many seconds after its latest add the owner keeps the window; 0 for no such rule.
+    pub idle_seconds: u32,
+}
+
+/// The parameters of a paged table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PagedSpec {
+    /// The upper bound on false positives, at least [`MIN_PAGED_ERROR`].
+    pub error: f64,
+    /// The hash seed.
+    pub seed: u64,
 }
 
 /// The parameters of a cuckoo filter.

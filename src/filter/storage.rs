@@ -1,83 +1,191 @@
-//! Zeroed, fallible buffers, and freeing large ones without a pause.
+//! Zeroed, fallible buffers, and what memory really costs.
 
-use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, mpsc};
+use std::borrow::Cow;
+use std::iter::Sum;
+use std::ops::{Add, Deref, DerefMut};
 
+use super::part::{PIECE_BYTES, Part};
 use super::{Error, Result};
 
-static ALLOCATED: AtomicU64 = AtomicU64::new(0);
-
-/// The bytes in all live buffers.
-pub fn allocated_bytes() -> u64 {
-    ALLOCATED.load(Relaxed)
+/// The distance between the allocator's size classes around `bytes`. jemalloc has four classes for
+/// each doubling, and other allocators round less.
+fn class_spacing(bytes: u64) -> u64 {
+    (1 << bytes.max(64).ilog2()) / 4
 }
 
-/// The bits or slots of one layer.
+/// What the allocator takes when asked for `bytes`.
+#[inline]
+pub(super) fn size_class(bytes: u64) -> u64 {
+    bytes.checked_next_multiple_of(class_spacing(bytes)).unwrap_or(u64::MAX)
+}
+
+/// The most of `bytes` that can be allocated with no rounding.
+pub(super) fn size_class_below(bytes: u64) -> u64 {
+    bytes - bytes % class_spacing(bytes)
+}
+
+/// The memory of some allocations.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Footprint {
+    /// The bytes asked of the allocator.
+    pub asked: u64,
+    /// The bytes that it takes for them, which is what limits judge.
+    pub taken: u64,
+}
+
+impl Footprint {
+    /// One allocation.
+    #[inline]
+    pub fn of(bytes: u64) -> Self {
+        Self { asked: bytes, taken: size_class(bytes) }
+    }
+
+    /// The allocation that holds `value`.
+    #[inline]
+    pub fn of_boxed<T: ?Sized>(value: &T) -> Self {
+        Self::of(size_of_val(value) as u64)
+    }
+
+    /// Allocations that lose nothing to rounding.
+    pub(super) fn exactly(bytes: u64) -> Self {
+        Self { asked: bytes, taken: bytes }
+    }
+}
+
+impl Add for Footprint {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self {
+            asked: self.asked.saturating_add(other.asked),
+            taken: self.taken.saturating_add(other.taken),
+        }
+    }
+}
+
+impl Sum for Footprint {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), Add::add)
+    }
+}
+
+/// Moves allocations to where they fragment the heap less.
+pub trait Mover {
+    /// Offers one allocation.
+    fn boxed<T>(&mut self, value: &mut Box<T>);
+
+    /// Offers one allocation.
+    fn vec<T>(&mut self, value: &mut Vec<T>);
+
+    /// Offers one allocation.
+    fn slice<T>(&mut self, value: &mut Box<[T]>) {
+        let mut vec = std::mem::take(value).into_vec();
+        self.vec(&mut vec);
+        *value = vec.into_boxed_slice();
+    }
+
+    /// The step of a long job at which the last turn paused, or 0.
+    fn first_step(&self) -> usize;
+
+    /// Whether time is up. If so, the next turn starts at `step`.
+    fn pauses_before(&mut self, step: usize) -> bool;
+}
+
+/// Bits or slots.
 ///
-/// No alignment is required. jemalloc, the servers' default, puts every multiple of 64 bytes on
-/// a cache line boundary, so padding would only cost small keys a size class.
+/// No alignment is required. jemalloc puts every multiple of 64 bytes on a cache line boundary, so
+/// padding would only cost small filters a size class.
+#[derive(Default)]
 pub struct Buffer(Box<[u8]>);
 
 impl Buffer {
     /// Pages are zeroed by the kernel on first touch, so this is quick at any size.
-    pub(super) fn zeroed(bytes: u64) -> Result<Self> {
+    pub fn zeroed(bytes: u64) -> Result<Self> {
         usize::try_from(bytes)
             .ok()
             .and_then(|len| bytemuck::try_zeroed_slice_box(len).ok())
-            .map(Self::from)
+            .map(Self)
             .ok_or(Error::OutOfMemory { bytes })
     }
 
-    pub(super) fn size(&self) -> u64 {
+    /// Takes over `bytes`, unless a copy would leave most of its pages untouched.
+    pub fn adopt(bytes: Box<[u8]>) -> Self {
+        let pages = bytes.chunks(PAGE_BYTES);
+        let is_sparse = bytes.len() > PIECE_BYTES
+            && pages.clone().filter(|page| is_zero(page)).count() * 2 > pages.len();
+        match is_sparse.then(|| Self::zeroed(bytes.len() as u64)) {
+            Some(Ok(mut copy)) => {
+                copy_sparsely(&mut copy, &bytes);
+                copy
+            }
+            Some(Err(_)) | None => Self(bytes),
+        }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> u64 {
         self.0.len() as u64
     }
 
+    #[inline]
+    pub fn footprint(&self) -> Footprint {
+        Footprint::of(self.size())
+    }
+
     #[inline(always)]
-    pub(super) fn region(&self) -> Region {
-        Region { address: self.0.as_ptr().addr(), len: self.0.len() }
+    pub fn region(&self) -> Region {
+        Region::of(&self.0)
     }
 
-    /// Whether a probe is likely enough to miss the cache that prefetching pays.
     #[inline(always)]
-    pub(super) fn outgrows_cache(&self) -> bool {
-        self.0.len() > 128 << 10
+    pub fn outgrows_cache(&self) -> bool {
+        outgrows_cache(self.0.len())
     }
 
-    /// Lets an allocator move the contents elsewhere.
-    pub fn relocate(&mut self, relocate: impl FnOnce(Box<[u8]>) -> Box<[u8]>) {
-        self.0 = relocate(std::mem::take(&mut self.0));
-    }
-}
-
-/// Where a buffer lies, for prefetching. That reads nothing, so the buffer may be gone.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Region {
-    address: usize,
-    pub len: usize,
-}
-
-impl Region {
-    /// Starts loading the cache line that holds byte `offset`.
-    #[inline(always)]
-    pub fn prefetch(self, offset: usize) {
-        // The crate adds an index to the start of a slice without checking it.
-        let origin: &[u8] = &[];
-        let index = self.address.wrapping_sub(origin.as_ptr().addr()).wrapping_add(offset);
-        prefetch_index::prefetch_index(origin, index);
+    pub fn relocate(&mut self, mover: &mut impl Mover) {
+        mover.slice(&mut self.0);
     }
 }
 
-impl From<Box<[u8]>> for Buffer {
-    fn from(bytes: Box<[u8]>) -> Self {
-        ALLOCATED.fetch_add(bytes.len() as u64, Relaxed);
-        Self(bytes)
+/// Whether a probe into this many bytes is likely enough to miss the cache that prefetching pays.
+#[inline(always)]
+pub(super) fn outgrows_cache(bytes: usize) -> bool {
+    bytes > 128 << 10
+}
+
+const PAGE_BYTES: usize = 4096;
+
+fn is_zero(bytes: &[u8]) -> bool {
+    bytes == &[0; PAGE_BYTES][..bytes.len()]
+}
+
+/// Copies without writing zeroes over zeroes, so that pages which hold nothing take no memory.
+pub(super) fn copy_sparsely(to: &mut [u8], from: &[u8]) {
+    for (to, from) in to.chunks_mut(PAGE_BYTES).zip(from.chunks(PAGE_BYTES)) {
+        if !is_zero(from) || !is_zero(to) {
+            to.copy_from_slice(from);
+        }
     }
 }
 
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        ALLOCATED.fetch_sub(self.size(), Relaxed);
+impl Part for Buffer {
+    fn span(&self) -> u64 {
+        self.size()
+    }
+
+    fn piece(&self, index: usize) -> Cow<'_, [u8]> {
+        self.chunks(PIECE_BYTES).nth(index).unwrap_or_default().into()
+    }
+
+    fn write(&mut self, offset: u64, bytes: Cow<[u8]>) -> Result<()> {
+        match bytes {
+            Cow::Owned(whole) if whole.len() == self.len() && whole.len() <= 16 * PAGE_BYTES => {
+                self.0 = whole.into();
+            }
+            _ => copy_sparsely(&mut self[offset as usize..][..bytes.len()], &bytes),
+        }
+        Ok(())
     }
 }
 
@@ -97,19 +205,38 @@ impl DerefMut for Buffer {
     }
 }
 
-/// Drops a value of `bytes`, on another thread if returning its pages would take noticeable time.
-///
-/// `Drop` itself stays synchronous, because eviction measures what each deleted key gave back.
-pub fn discard(value: impl Send + 'static, bytes: u64) {
-    static BIN: LazyLock<mpsc::Sender<Box<dyn Send>>> = LazyLock::new(|| {
-        let (bin, contents) = mpsc::channel();
-        // Without the thread, `send` fails and drops the value here.
-        let _ = std::thread::Builder::new()
-            .name("bf_free".into())
-            .spawn(move || contents.into_iter().for_each(drop));
-        bin
-    });
-    if bytes >= 1 << 20 {
-        let _ = BIN.send(Box::new(value));
+/// Where an array lies, for prefetching. That reads nothing, so the array may be gone.
+#[derive(Clone, Copy)]
+pub struct Region {
+    address: usize,
+}
+
+impl Region {
+    #[inline(always)]
+    pub fn of<T>(array: &[T]) -> Self {
+        Self { address: array.as_ptr().addr() }
+    }
+
+    /// Starts loading the cache line that holds byte `offset`.
+    #[inline(always)]
+    pub fn prefetch(self, offset: usize) {
+        // The crate adds an index to the start of a slice without checking it.
+        let origin: &[u8] = &[];
+        let index = self.address.wrapping_sub(origin.as_ptr().addr()).wrapping_add(offset);
+        prefetch_index::prefetch_index(origin, index);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn size_classes_are_jemallocs() {
+        let sizes = [(0, 0), (1, 16), (65, 80), (128, 128), (129, 160), (4097, 5120)];
+        for (bytes, class) in sizes.into_iter().chain([(101_000_000, 112 << 20)]) {
+            assert_eq!(size_class(bytes), class);
+            assert_eq!(size_class_below(class + 1), class);
+        }
     }
 }

@@ -1,8 +1,12 @@
 //! What any filter can say about itself.
 
+use super::ShortList;
+
 /// A description of a filter. Making one reads no bits or slots.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
+    /// The form that the filter has at present.
+    pub encoding: Encoding,
     /// The promised error rate. RedisBloom's cuckoo layout promises none.
     pub error: Option<f64>,
     /// Items that the filter takes before it next grows, counting those it holds.
@@ -18,7 +22,23 @@ pub struct Summary {
     /// What only cuckoo filters have.
     pub cuckoo: Option<CuckooSummary>,
     /// Oldest first.
-    pub layers: Vec<LayerSummary>,
+    pub layers: ShortList<LayerSummary>,
+}
+
+/// The form of a filter's memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Encoding {
+    /// The hashes of a few items.
+    List,
+    /// Bit arrays.
+    #[default]
+    Layers,
+    /// A Bloom filter for each quarter of a window.
+    Window,
+    /// Cuckoo tables.
+    Tables,
+    /// A paged table.
+    Pages,
 }
 
 /// A description of one layer or table.
@@ -50,7 +70,7 @@ pub struct CuckooSummary {
 impl Summary {
     /// A summary whose capacity and items are the sums over `layers`.
     pub(super) fn of(layers: impl Iterator<Item = LayerSummary>) -> Self {
-        let layers: Vec<_> = layers.collect();
+        let layers: ShortList<_> = layers.collect();
         let total =
             |field: fn(&LayerSummary) -> u64| layers.iter().map(field).fold(0, u64::saturating_add);
         Self {

@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use redis_module::raw;
 
 /// What every allocator that a server can be built with gives unasked.
-const NATURAL_ALIGNMENT: usize = 8;
+pub(super) const NATURAL_ALIGNMENT: usize = 8;
 /// Below this, zeroing by hand takes no noticeable time.
 const LAZY_ZEROING_BYTES: usize = 64 << 10;
 

@@ -1,13 +1,37 @@
-//! The command table as `COMMAND DOCS` and key specifications.
+//! Commands as `COMMAND DOCS` and key specifications describe them.
 
 use std::ffi::{CStr, c_int};
 use std::ptr::{null, null_mut};
 
 use redis_module::raw::{self, RedisModuleCommandArg, RedisModuleCommandKeySpec};
 
-use super::OK;
-use crate::commands::syntax::{Param, Value};
-use crate::commands::table::Command;
+use super::{Command, KeyUse, OK};
+
+/// One argument, or a group of them.
+#[derive(Clone, Copy)]
+pub struct Param {
+    pub name: &'static CStr,
+    /// The keyword before the value.
+    pub token: Option<&'static CStr>,
+    pub value: Value,
+    pub is_optional: bool,
+    pub repeats: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Value {
+    /// With the index of its key specification.
+    Key(i32),
+    Text,
+    Integer,
+    Rate,
+    /// The keyword stands alone.
+    Nothing,
+    OneOf(&'static [Param]),
+    All(&'static [Param]),
+    /// These arguments, as if they stood in place of this one.
+    Spliced(&'static [Param]),
+}
 
 /// # Safety
 ///
@@ -17,13 +41,14 @@ pub(super) unsafe fn describe(
     command: &Command,
 ) -> c_int {
     let read = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
-    let write = raw::REDISMODULE_CMD_KEY_RW
-        | raw::REDISMODULE_CMD_KEY_ACCESS
-        | raw::REDISMODULE_CMD_KEY_UPDATE;
-    let mut key_specs = vec![key_spec(1, 0, if command.access.writes() { write } else { read })];
-    if command.has_source_keys() {
-        key_specs.push(key_spec(2, -1, read));
-    }
+    // As for SADD: a reply that tells whether something was new needs no right to read.
+    let write = raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE;
+    let mut key_specs = match command.keys {
+        KeyUse::None => vec![],
+        KeyUse::ReadsFirst => vec![key_spec(1, 0, read)],
+        KeyUse::WritesFirst => vec![key_spec(1, 0, write)],
+        KeyUse::WritesFirstAndReadsRest => vec![key_spec(1, 0, write), key_spec(2, -1, read)],
+    };
     key_specs.push(terminator());
 
     let mut lists = Vec::new();
@@ -37,12 +62,12 @@ pub(super) unsafe fn describe(
         version: &version,
         summary: command.summary.as_ptr(),
         complexity: command.complexity.as_ptr(),
-        since: c"0.1.0".as_ptr(),
+        since: command.since.as_ptr(),
         history: null_mut(),
-        tips: null(),
-        arity: command.arity(),
+        tips: command.tips.map_or(null(), CStr::as_ptr),
+        arity: command.arity,
         key_specs: key_specs.as_mut_ptr(),
-        args: arguments(&[&[Param::KEY], command.params].concat(), &mut lists),
+        args: arguments(command.params, &mut lists),
     };
     // SAFETY: the caller's promise. The server copies `info` and all that it points to, which
     // lives until this function returns.
@@ -77,7 +102,14 @@ fn arguments(
     params: &[Param],
     lists: &mut Vec<Vec<RedisModuleCommandArg>>,
 ) -> *mut RedisModuleCommandArg {
-    let mut list: Vec<_> = params.iter().map(|param| argument(param, lists)).collect();
+    let mut list: Vec<_> = params
+        .iter()
+        .flat_map(|param| match &param.value {
+            Value::Spliced(params) => params,
+            _ => std::slice::from_ref(param),
+        })
+        .map(|param| argument(param, lists))
+        .collect();
     list.push(terminator());
     let start = list.as_mut_ptr();
     lists.push(list);
@@ -94,7 +126,7 @@ fn argument(param: &Param, lists: &mut Vec<Vec<RedisModuleCommandArg>>) -> Redis
         Value::OneOf(children) => {
             (raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF, Some(children))
         }
-        Value::All(children) => {
+        Value::All(children) | Value::Spliced(children) => {
             (raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_BLOCK, Some(children))
         }
     };

@@ -1,18 +1,18 @@
-//! Open keys. Borrowing rules out a second handle to a key that is open for writing.
+//! Open keys. While a command has a key open for writing, borrowing keeps it from opening another.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 use std::ptr::{NonNull, null_mut};
 
-use redis_module::raw::{self, RedisModuleKey, RedisModuleType};
+use redis_module::raw::{self, RedisModuleKey};
 
-use super::data_type::{Kind, into_value};
-use super::{Arg, Server, set_signal_on_close};
-use crate::filter::{Entry, Family, forecast};
+use super::start::set_signal_on_close;
+use super::{Arg, DataType, Server};
 
-/// The key holds something other than a filter of the family asked for.
+/// The key holds something other than the types asked for.
 pub struct WrongType;
 
+/// The keys of one command.
 pub struct Keys<'a> {
     server: Server<'a>,
     /// The key last opened for writing. It stays open until it is known whether it changed.
@@ -22,20 +22,22 @@ pub struct Keys<'a> {
 /// Null for a missing key opened to read.
 struct Handle(*mut RedisModuleKey);
 
-/// A key that holds a filter of the right family, or nothing.
-pub struct ReadKey<'a> {
+/// A key that holds a `V`, or nothing.
+pub struct ReadKey<'a, V> {
     _handle: Handle,
-    value: Value,
-    lifetime: PhantomData<&'a ()>,
+    value: Option<NonNull<V>>,
+    lifetime: PhantomData<&'a V>,
 }
 
 /// As [`ReadKey`], to be changed.
-pub struct WriteKey<'a> {
+pub struct WriteKey<'a, V> {
     handle: &'a mut Handle,
-    value: Value,
+    value: Option<NonNull<V>>,
+    data_type: &'a DataType<V>,
 }
 
-type Value = Option<(NonNull<Entry>, *mut RedisModuleType)>;
+/// The type that new values get, and an older one that is still read.
+type Types<'t, V> = [&'t DataType<V>; 2];
 
 impl<'a> Keys<'a> {
     #[inline]
@@ -44,49 +46,66 @@ impl<'a> Keys<'a> {
     }
 
     #[inline]
-    pub fn read(&self, name: &Arg, family: Family) -> Result<ReadKey<'_>, WrongType> {
-        let (_handle, value) = self.open(name, family, raw::REDISMODULE_READ)?;
-        let key = ReadKey { _handle, value, lifetime: PhantomData };
-        forecast::note(key.entry().map(Entry::filter));
-        Ok(key)
+    pub fn read<V>(&self, name: &Arg, types: Types<V>) -> Result<ReadKey<'_, V>, WrongType> {
+        let (_handle, value, _) = self.open(name, types, raw::REDISMODULE_READ)?;
+        Ok(ReadKey { _handle, value, lifetime: PhantomData })
     }
 
+    /// A value of the older type takes the newer one.
     #[inline]
-    pub fn write(&mut self, name: &Arg, family: Family) -> Result<WriteKey<'_>, WrongType> {
-        let value;
-        (self.written, value) =
-            self.open(name, family, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)?;
-        let mut key = WriteKey { handle: &mut self.written, value };
-        forecast::note(key.entry().map(|entry| entry.filter()));
+    pub fn write<'k, V>(
+        &'k mut self,
+        name: &Arg,
+        types: Types<'k, V>,
+    ) -> Result<WriteKey<'k, V>, WrongType> {
+        let (value, is_older);
+        (self.written, value, is_older) =
+            self.open(name, types, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)?;
+        let mut key = WriteKey { handle: &mut self.written, value, data_type: types[0] };
+        if let Some(value) = value.filter(|_| is_older) {
+            key.change_type(value, types[1]);
+        }
         Ok(key)
     }
 
-    /// Tells `WATCH` and client caches that the key last opened for writing has changed.
+    /// Tells `WATCH` and client caches that the key last opened for writing has changed, and
+    /// subscribers that `event` happened to it under this `name`.
     ///
-    /// The server does that on closing a key, unless the module has opted out, so we opt in for
-    /// this moment. `SignalModifiedKey` would look the key up again, for a tenth of an add's time.
+    /// The server signals on closing a key, unless the module has opted out, so we opt in for this
+    /// moment. `SignalModifiedKey` would look the key up again, for a tenth of an add's time. This
+    /// ends the command's use of keys, because another module may react by changing them.
     #[inline]
-    pub(super) fn close_as_modified(&mut self) {
+    pub fn close_as_modified(mut self, event: &CStr, name: &Arg) {
         set_signal_on_close(self.server, true);
         self.written = Handle(null_mut());
         set_signal_on_close(self.server, false);
+        let class = raw::REDISMODULE_NOTIFY_MODULE;
+        // SAFETY: the context and the key's name are live.
+        unsafe {
+            api!(RedisModule_NotifyKeyspaceEvent)(self.server.ctx, class, event.as_ptr(), name.0)
+        };
     }
 
+    /// The handle, the value, and whether that has the older type.
     #[inline(always)]
-    fn open(&self, name: &Arg, family: Family, mode: u32) -> Result<(Handle, Value), WrongType> {
+    fn open<V>(
+        &self,
+        name: &Arg,
+        [newer, older]: Types<V>,
+        mode: u32,
+    ) -> Result<(Handle, Option<NonNull<V>>, bool), WrongType> {
         // SAFETY: the context and name are live, and each call accepts a null handle. A value of
-        // one of our types is an `Entry`. Key types are compared as plain numbers, because
-        // servers keep adding new ones.
+        // one of these types is a `V`. Key types are compared as plain numbers, because servers keep
+        // adding new ones.
         unsafe {
             let handle = Handle(api!(RedisModule_OpenKey)(self.server.ctx, name.0, mode as c_int));
-            let data_type = api!(RedisModule_ModuleTypeGetType)(handle.0);
-            let is_kind = |imported| Kind { family, imported }.data_type() == data_type;
-            if is_kind(false) || is_kind(true) {
-                let entry = NonNull::new(api!(RedisModule_ModuleTypeGetValue)(handle.0).cast());
-                Ok((handle, entry.map(|entry| (entry, data_type))))
+            let found = api!(RedisModule_ModuleTypeGetType)(handle.0);
+            if !found.is_null() && (found == newer.handle() || found == older.handle()) {
+                let value = NonNull::new(api!(RedisModule_ModuleTypeGetValue)(handle.0).cast());
+                Ok((handle, value, found != newer.handle()))
             } else if api!(RedisModule_KeyType)(handle.0) == raw::REDISMODULE_KEYTYPE_EMPTY as c_int
             {
-                Ok((handle, None))
+                Ok((handle, None, false))
             } else {
                 Err(WrongType)
             }
@@ -94,11 +113,11 @@ impl<'a> Keys<'a> {
     }
 }
 
-impl ReadKey<'_> {
+impl<V> ReadKey<'_, V> {
     #[inline]
-    pub fn entry(&self) -> Option<&Entry> {
+    pub fn value(&self) -> Option<&V> {
         // SAFETY: the server keeps the value while the command runs, and no `WriteKey` exists.
-        self.value.map(|(entry, _)| unsafe { entry.as_ref() })
+        self.value.map(|value| unsafe { value.as_ref() })
     }
 }
 
@@ -112,90 +131,76 @@ impl Drop for Handle {
     }
 }
 
-impl WriteKey<'_> {
+impl<V> WriteKey<'_, V> {
     #[inline]
-    pub fn entry(&mut self) -> Option<&mut Entry> {
-        // SAFETY: the server keeps the value while the command runs, and this is its only handle.
-        self.value.map(|(mut entry, _)| unsafe { entry.as_mut() })
+    pub fn value(&mut self) -> Option<&mut V> {
+        // SAFETY: the server keeps the value while the command runs. Others may have the key open,
+        // but only we look into the value, and `self` borrows the one `Keys` that could lend it again.
+        self.value.map(|mut value| unsafe { value.as_mut() })
     }
 
-    /// Stores `entry` under a key that holds nothing, to expire at `deadline` in Unix milliseconds.
-    pub fn create(&mut self, entry: Entry, deadline: Option<u64>) -> &mut Entry {
-        let data_type = Kind::of(&entry).data_type();
-        let mut entry = into_value(entry);
-        self.install(entry, data_type, deadline.map(|deadline| deadline as i64));
-        // SAFETY: just allocated, and now owned by the key that `self` has open.
-        unsafe { entry.as_mut() }
+    /// Stores `value` under a key that holds nothing.
+    #[inline]
+    pub fn create(&mut self, value: V) {
+        self.install(NonNull::from(Box::leak(Box::new(value))));
     }
 
-    fn install(
-        &mut self,
-        entry: NonNull<Entry>,
-        data_type: *mut RedisModuleType,
-        deadline: Option<i64>,
-    ) {
-        // SAFETY: the handle is open for writing, and the server takes over the entry.
+    #[inline]
+    fn install(&mut self, value: NonNull<V>) {
+        let data_type = self.data_type.handle();
+        assert!(!data_type.is_null(), "the type is not registered");
+        // SAFETY: the handle is open for writing, and the server takes over the value.
         unsafe {
-            api!(RedisModule_ModuleTypeSetValue)(self.handle.0, data_type, entry.as_ptr().cast());
-        }
-        self.value = Some((entry, data_type));
-        if let Some(deadline) = deadline {
-            self.set_deadline(deadline);
-        }
+            api!(RedisModule_ModuleTypeSetValue)(self.handle.0, data_type, value.as_ptr().cast())
+        };
+        self.value = Some(value);
     }
 
-    /// Redis 6.2 only takes a time to live, so there the deadline can move by a millisecond.
-    fn set_deadline(&mut self, deadline: i64) {
-        let time_to_live = || (deadline - Server::without_client().now() as i64).max(0);
+    /// In Unix milliseconds. Redis 6.2 only takes a time to live, so there it can move by one.
+    pub fn set_deadline(&mut self, deadline: u64) {
+        let time_to_live = || deadline.saturating_sub(Server::without_client().now()) as i64;
         // SAFETY: the handle is open for writing.
         unsafe {
             match raw::RedisModule_SetAbsExpire {
-                Some(set) => set(self.handle.0, deadline),
+                Some(set) => set(self.handle.0, deadline as i64),
                 None => api!(RedisModule_SetExpire)(self.handle.0, time_to_live()),
             }
         };
     }
 
-    fn deadline(&self) -> Option<i64> {
+    pub fn deadline(&self) -> Option<u64> {
         // SAFETY: the handle is open. Both functions give -1 for a key that does not expire.
         let (time, base) = unsafe {
             match raw::RedisModule_GetAbsExpire {
                 Some(get) => (get(self.handle.0), 0),
-                None => (
-                    api!(RedisModule_GetExpire)(self.handle.0),
-                    Server::without_client().now() as i64,
-                ),
+                None => {
+                    (api!(RedisModule_GetExpire)(self.handle.0), Server::without_client().now())
+                }
             }
         };
-        (time >= 0).then(|| time.saturating_add(base))
+        u64::try_from(time).ok().map(|time| time + base)
+    }
+
+    /// Makes the key the last that a policy of evicting the least used would choose.
+    pub fn mark_as_most_used(&mut self) {
+        // SAFETY: the handle is open. Under any other policy the server does nothing.
+        unsafe { api!(RedisModule_SetLFU)(self.handle.0, u8::MAX.into()) };
     }
 
     #[cold]
-    fn change_type(
-        &mut self,
-        entry: NonNull<Entry>,
-        from: *mut RedisModuleType,
-        to: *mut RedisModuleType,
-    ) {
+    fn change_type(&mut self, value: NonNull<V>, from: &DataType<V>) {
         let deadline = self.deadline();
         // SAFETY: the handle is open for writing. Setting a value frees the old one, so that is
         // first swapped for null, which our callbacks accept.
         unsafe {
-            api!(RedisModule_ModuleTypeReplaceValue)(self.handle.0, from, null_mut(), null_mut())
+            api!(RedisModule_ModuleTypeReplaceValue)(
+                self.handle.0,
+                from.handle(),
+                null_mut(),
+                null_mut(),
+            )
         };
-        self.install(entry, to, deadline);
-    }
-}
-
-/// An imported filter has RedisBloom's type exactly while RedisBloom's format can hold it.
-impl Drop for WriteKey<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        let due = self.entry().map(|entry| Kind::of(entry).data_type());
-        if let (Some((entry, data_type)), Some(due)) = (self.value, due)
-            && data_type != due
-        {
-            self.change_type(entry, data_type, due);
-        }
+        self.install(value);
+        deadline.into_iter().for_each(|deadline| self.set_deadline(deadline));
     }
 }

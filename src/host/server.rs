@@ -1,12 +1,13 @@
-//! What a command may ask about the server.
+//! What the module may ask the server, and its log.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::marker::PhantomData;
+use std::ptr::null_mut;
 use std::sync::LazyLock;
 
 use redis_module::raw::{self, RedisModuleCtx};
 
-use super::{c_text, find_function};
+use super::{Arg, OK, Reply, c_text, find_function, is_valkey};
 
 #[derive(Clone, Copy)]
 pub struct Server<'a> {
@@ -15,21 +16,40 @@ pub struct Server<'a> {
     lifetime: PhantomData<&'a ()>,
 }
 
+/// The state of the server and of the running command.
 #[derive(Clone, Copy)]
 pub struct Flags {
-    /// The write was already accepted elsewhere: by a primary, or before a restart.
+    bits: u32,
+    /// The write was already accepted elsewhere: by a primary, a slot's last owner, or before a
+    /// restart.
     pub must_obey: bool,
-    pub is_loading: bool,
-    pub is_replica: bool,
-    pub has_maxmemory: bool,
-    pub evicts: bool,
-    pub is_out_of_memory: bool,
 }
 
-#[derive(Clone, Copy)]
-pub struct Memory {
-    pub limit: u64,
-    pub used: u64,
+macro_rules! flags {
+    ($($(#[$doc:meta])* $name:ident: $($flag:ident)|+;)*) => {
+        impl Flags {
+            $($(#[$doc])* #[inline] pub fn $name(self) -> bool {
+                self.bits & ($(raw::$flag)|+) != 0
+            })*
+        }
+    };
+}
+
+flags! {
+    is_loading: REDISMODULE_CTX_FLAGS_LOADING;
+    /// A Cluster's replica does not say so until its first tick.
+    is_replica: REDISMODULE_CTX_FLAGS_SLAVE;
+    is_linked: REDISMODULE_CTX_FLAGS_REPLICA_IS_ONLINE;
+    is_cluster: REDISMODULE_CTX_FLAGS_CLUSTER;
+    is_child: REDISMODULE_CTX_FLAGS_IS_CHILD;
+    is_in_script: REDISMODULE_CTX_FLAGS_LUA;
+    has_child: REDISMODULE_CTX_FLAGS_ACTIVE_CHILD;
+    has_aof: REDISMODULE_CTX_FLAGS_AOF;
+    has_maxmemory: REDISMODULE_CTX_FLAGS_MAXMEMORY;
+    evicts: REDISMODULE_CTX_FLAGS_EVICT;
+    is_out_of_memory: REDISMODULE_CTX_FLAGS_OOM;
+    /// More than three quarters of `maxmemory` are in use.
+    is_short_of_memory: REDISMODULE_CTX_FLAGS_OOM_WARNING;
 }
 
 type MustObey = unsafe extern "C" fn(*mut RedisModuleCtx) -> c_int;
@@ -41,7 +61,7 @@ static VALKEY_MUST_OBEY: LazyLock<Option<MustObey>> = LazyLock::new(|| {
         .map(|found| unsafe { std::mem::transmute::<*mut c_void, MustObey>(found) })
 });
 
-impl Server<'_> {
+impl<'a> Server<'a> {
     /// # Safety
     ///
     /// `ctx` is live for as long as the result.
@@ -49,63 +69,96 @@ impl Server<'_> {
         Self { ctx, lifetime: PhantomData }
     }
 
-    pub(super) fn without_client() -> Self {
-        Self { ctx: std::ptr::null_mut(), lifetime: PhantomData }
+    pub fn without_client() -> Self {
+        Self { ctx: null_mut(), lifetime: PhantomData }
+    }
+
+    /// # Panics
+    ///
+    /// Without a client.
+    #[inline]
+    pub fn reply(self) -> Reply<'a> {
+        assert!(!self.ctx.is_null(), "there is no client to reply to");
+        Reply(self)
     }
 
     pub fn flags(self) -> Flags {
         // SAFETY: the context is live or null, which this function accepts.
-        let flags = unsafe { api!(RedisModule_GetContextFlags)(self.ctx) } as u32;
-        let has = |flag| flags & flag != 0;
-        let (is_loading, is_replica) =
-            (has(raw::REDISMODULE_CTX_FLAGS_LOADING), has(raw::REDISMODULE_CTX_FLAGS_SLAVE));
+        let bits = unsafe { api!(RedisModule_GetContextFlags)(self.ctx) } as u32;
+        let flags = Flags { bits, must_obey: false };
         let is_replicated = if self.ctx.is_null() {
-            is_replica
+            flags.is_replica()
         } else {
             // SAFETY: the context is live.
-            has(raw::REDISMODULE_CTX_FLAGS_REPLICATED)
+            bits & raw::REDISMODULE_CTX_FLAGS_REPLICATED != 0
                 || VALKEY_MUST_OBEY.is_some_and(|test| unsafe { test(self.ctx) } != 0)
         };
-        Flags {
-            must_obey: is_loading || is_replicated,
-            is_loading,
-            is_replica,
-            has_maxmemory: has(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY),
-            evicts: has(raw::REDISMODULE_CTX_FLAGS_EVICT),
-            is_out_of_memory: has(raw::REDISMODULE_CTX_FLAGS_OOM),
+        Flags { must_obey: flags.is_loading() || is_replicated, ..flags }
+    }
+
+    /// Whether the server has the features of this Redis release. Valkey counts as Redis 7.2.
+    pub fn is_at_least(self, major: c_int, minor: c_int) -> bool {
+        // SAFETY: takes no arguments.
+        let own = unsafe { api!(RedisModule_GetServerVersion)() };
+        let version = if is_valkey() { 0x07_02_04 } else { own };
+        version >= major << 16 | minor << 8
+    }
+
+    /// Whether the Cluster's configuration has this node as a replica.
+    pub fn is_cluster_replica(self) -> bool {
+        // SAFETY: the server gives null or the node's id, which has no NUL after it. Valkey needs
+        // one, so the id is copied. Null stands for each detail that is not wanted.
+        unsafe {
+            let id = api!(RedisModule_GetMyClusterID)();
+            if id.is_null() {
+                return false;
+            }
+            let id = c_text(std::slice::from_raw_parts(
+                id.cast(),
+                raw::REDISMODULE_NODE_ID_LEN as usize,
+            ));
+            let (describe, mut flags) = (api!(RedisModule_GetClusterNodeInfo), 0);
+            describe(self.ctx, id.as_ptr(), null_mut(), null_mut(), null_mut(), &mut flags) == OK
+                && flags as u32 & raw::REDISMODULE_NODE_SLAVE != 0
         }
     }
 
-    /// Runs `INFO memory`, which takes tens of microseconds.
-    pub fn memory(self) -> Memory {
-        // SAFETY: the report is freed once, after its last use. A missing field reads as 0.
+    /// Whether Redis is taking over the slot of `key` from another node, as a whole.
+    pub fn is_importing(self, key: &Arg) -> bool {
+        // SAFETY: the key is live, and each function is tested before use.
         unsafe {
-            let info = api!(RedisModule_GetServerInfo)(std::ptr::null_mut(), c"memory".as_ptr());
-            let field = |name: &CStr| {
-                api!(RedisModule_ServerInfoGetFieldUnsigned)(
-                    info,
-                    name.as_ptr(),
-                    std::ptr::null_mut(),
-                )
-            };
-            let used = field(c"used_memory").saturating_sub(field(c"mem_not_counted_for_evict"));
-            let memory = Memory { limit: field(c"maxmemory"), used };
-            api!(RedisModule_FreeServerInfo)(std::ptr::null_mut(), info);
-            memory
+            raw::RedisModule_ClusterKeySlot
+                .zip(raw::RedisModule_ClusterCanAccessKeysInSlot)
+                .is_some_and(|(slot_of, can_access)| can_access(slot_of(key.0) as c_int) == 0)
         }
+    }
+
+    /// 0 without a client.
+    pub fn client_id(self) -> u64 {
+        // SAFETY: the context is live.
+        if self.ctx.is_null() { 0 } else { unsafe { api!(RedisModule_GetClientId)(self.ctx) } }
     }
 
     /// Unix time in milliseconds.
+    #[inline]
     pub fn now(self) -> u64 {
         // SAFETY: takes no arguments.
         unsafe { api!(RedisModule_Milliseconds)() as u64 }
     }
 
-    pub(super) fn warn(self, message: &str) {
+    pub fn warn(self, message: &str) {
+        self.log(c"warning", message);
+    }
+
+    pub fn notice(self, message: &str) {
+        self.log(c"notice", message);
+    }
+
+    fn log(self, level: &CStr, message: &str) {
         let message = c_text(message);
         // SAFETY: the format takes exactly one C string, so the message is never read as one.
         unsafe {
-            api!(RedisModule_Log)(self.ctx, c"warning".as_ptr(), c"%s".as_ptr(), message.as_ptr())
+            api!(RedisModule_Log)(self.ctx, level.as_ptr(), c"%s".as_ptr(), message.as_ptr())
         };
     }
 }

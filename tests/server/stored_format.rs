@@ -6,8 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use base64::prelude::*;
-use ironbloom::filter::codec::chunks;
-use ironbloom::filter::{BloomSpec, CuckooSpec, Entry, Filter, Spec, unlimited};
+use ironbloom::filter::{BloomSpec, CuckooSpec, Spec};
 use redis::Connection;
 
 use crate::harness::{Family, Server, Talk, command, item, version};
@@ -192,8 +191,8 @@ fn empty_import(family: Family) -> Vec<(u64, String)> {
         Family::Bloom => Spec::ImportedBloom(BloomSpec::DEFAULT),
         Family::Cuckoo => Spec::ImportedCuckoo(CuckooSpec::REDISBLOOM),
     };
-    let entry = Entry::new(Filter::new(spec, &mut unlimited).unwrap());
-    chunks::all(&entry).map(|chunk| (chunk.cursor, BASE64_STANDARD.encode(chunk.bytes))).collect()
+    let chunks = crate::support::imported::empty_chunks(spec).into_iter();
+    chunks.map(|(cursor, data)| (cursor, BASE64_STANDARD.encode(data))).collect()
 }
 
 /// The recipe for the fixtures of a new format, in a new folder. It needs Redis 6.2, whose files

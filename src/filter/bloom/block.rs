@@ -5,16 +5,17 @@
 
 use fearless_simd::{prelude::*, u8x64, u32x16};
 
+/// Format: one cache line.
 pub const BLOCK_BYTES: usize = 64;
 pub const LANES: u32 = 16;
 pub const LANE_BITS: u32 = 32;
-/// The most bits that an item sets in one block.
+/// Format: the most bits that an item sets in one block.
 pub const MAX_BITS: u8 = 8;
 
 pub type Block = [u8; BLOCK_BYTES];
 
-/// For each `k`, the `k` lanes to use, before rotation by the hash. Each set overlaps all its
-/// rotations as evenly as possible, which makes 16 rotations as good as all subsets.
+/// Format: for each `k`, the `k` lanes to use, before rotation by the hash. Of all sets of `k` lanes,
+/// each overlaps its own rotations most evenly, which makes 16 rotations as good as all subsets.
 const LANE_SETS: [u16; MAX_BITS as usize] = [0x1, 0x3, 0xb, 0x53, 0x127, 0x167, 0x53b, 0x6b7];
 
 /// `LANE_SETS` in each rotation, as a 0 or 1 for each lane.
@@ -33,7 +34,8 @@ static LANE_FLAGS: [LaneFlags; MAX_BITS as usize] = {
 #[repr(align(64))]
 pub struct LaneFlags([[u32; 16]; 16]);
 
-/// Arbitrary odd multipliers. The top five bits of each product choose a lane's bit.
+/// Format: the low halves of SplitMix64's first outputs from seed 0, made odd. The top five bits of
+/// each one's product with the hash choose a lane's bit.
 const SALTS: [u32; 16] = [
     0x7b1d_cdaf,
     0xa1b9_65f5,
@@ -89,4 +91,24 @@ impl LaneFlags {
 #[inline(always)]
 fn load<S: Simd>(simd: S, block: &Block) -> u32x16<S> {
     u8x64::load_array_ref(simd, block).bitcast()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::filter::hash::mix;
+
+    #[test]
+    fn the_constants_are_what_their_comments_say() {
+        for (step, salt) in (1..).zip(SALTS) {
+            assert_eq!(mix(0x9e37_79b9_7f4a_7c15_u64.wrapping_mul(step)) as u32 | 1, salt);
+        }
+        let unevenness = |set: u16| -> u32 {
+            (1..16).map(|by| (set & set.rotate_left(by)).count_ones().pow(2)).sum()
+        };
+        for (bits, set) in (1..).zip(LANE_SETS) {
+            let rivals = (1..=u16::MAX).filter(|rival| rival.count_ones() == bits);
+            assert_eq!(rivals.map(unevenness).min(), Some(unevenness(set)), "{bits} lanes");
+        }
+    }
 }

@@ -2,21 +2,19 @@
 
 use fearless_simd::Simd;
 
-use super::block::{BLOCK_BYTES, Block, LaneFlags, MAX_BITS};
-use super::list::{self, LIST_BYTES, LIST_ITEMS};
+use super::block::{BLOCK_BYTES, LaneFlags, MAX_BITS};
+use super::blocks::Blocks;
+use super::budget::collisions;
 use super::sizing::{Geometry, Plan};
-use crate::filter::codec::{Reader, Writer};
-use crate::filter::error::ensure;
-use crate::filter::group::{Mask, positions, select};
-use crate::filter::hash::{Hash, scale};
-use crate::filter::storage::Region;
-use crate::filter::{Buffer, LayerSummary, Result};
+use crate::filter::group::{Mask, PerItem, positions, select};
+use crate::filter::hash::{FULL_BYTES, Hash};
+use crate::filter::{Format, LayerSummary, Part, Reader, Result, Writer, ensure};
 
 /// No layer can be allocated that is sized for more, and sums of such counts cannot overflow.
 pub const MAX_LAYER_ITEMS: u64 = 1 << 48;
 
 pub struct Layer {
-    pub data: Buffer,
+    pub blocks: Blocks,
     pub capacity: u64,
     /// The count at which the layer is full.
     pub room: u64,
@@ -25,43 +23,43 @@ pub struct Layer {
     pub share: f32,
     bits: u8,
     rounds: u8,
-    /// While `data` is a [list] of hashes, the blocks that it will become; otherwise 0.
-    listed_blocks: u8,
+    /// A layer that began as a list places items by as much of their hashes as that kept.
+    pub hash_bytes: u8,
+}
+
+/// A layer as a header describes it.
+pub struct StoredLayer {
+    pub geometry: Geometry,
+    /// Only format 1 describes a list as a layer.
+    pub is_list: bool,
+    pub capacity: u64,
+    share: f32,
+    room: u64,
+    count: u64,
 }
 
 impl Layer {
-    pub fn new(capacity: u64, plan: Plan, filter_error: f64, as_list: bool) -> Result<Self> {
-        let (bytes, listed_blocks) = storage_for(plan.geometry, as_list);
+    pub fn new(capacity: u64, plan: Plan, hash_bytes: u8, filter_error: f64) -> Result<Self> {
         Ok(Self {
-            data: Buffer::zeroed(bytes)?,
+            blocks: Blocks::zeroed(plan.geometry.bytes())?,
             capacity,
             room: plan.room,
             count: 0,
-            share: share_of(plan.error, filter_error),
+            share: share_of(plan.error + collisions(capacity, hash_bytes), filter_error),
             bits: plan.geometry.bits,
             rounds: plan.geometry.rounds,
-            listed_blocks,
+            hash_bytes,
         })
     }
 
-    /// A layer like this one, but with these blocks.
-    pub fn with_blocks(&self, data: Buffer) -> Self {
-        Self { data, listed_blocks: 0, ..*self }
+    /// A layer like this one, with no bit set.
+    pub fn blank(&self) -> Result<Self> {
+        Ok(Self { blocks: Blocks::zeroed(self.blocks.span())?, ..*self })
     }
 
     pub fn geometry(&self) -> Geometry {
-        let blocks =
-            if self.is_list() { self.listed_blocks.into() } else { self.blocks().len() as u64 };
+        let blocks = self.blocks.span() / BLOCK_BYTES as u64;
         Geometry { blocks, bits: self.bits, rounds: self.rounds }
-    }
-
-    #[inline(always)]
-    pub fn is_list(&self) -> bool {
-        self.listed_blocks != 0
-    }
-
-    pub fn max_count(&self) -> u64 {
-        if self.is_list() { LIST_ITEMS } else { MAX_LAYER_ITEMS }
     }
 
     #[inline(always)]
@@ -70,43 +68,64 @@ impl Layer {
     }
 
     #[inline(always)]
-    fn blocks(&self) -> &[Block] {
-        self.data.as_chunks().0
+    fn own_hash(&self, hash: Hash) -> Hash {
+        Hash::from_cut(hash.cut(self.hash_bytes), self.hash_bytes)
     }
 
+    /// The hashes by which this layer places the items, in `spare` if they differ from `hashes`.
     #[inline(always)]
-    fn test<S: Simd>(&self, simd: S, hash: Hash) -> bool {
-        let block = &self.blocks()[block_of(hash, self.blocks().len())];
-        LaneFlags::for_bits(self.bits).test(simd, block, hash.mark)
+    fn own_hashes<'a>(&self, hashes: &'a [Hash], spare: &'a mut PerItem<Hash>) -> &'a [Hash] {
+        if self.hash_bytes == FULL_BYTES {
+            return hashes;
+        }
+        spare.extend(hashes.iter().map(|&hash| self.own_hash(hash)));
+        spare
     }
 
+    /// Starts loading the blocks of `items` for one round, if they are unlikely to be cached.
     #[inline(always)]
     fn prefetch(&self, hashes: &[Hash], items: Mask, round: u8) {
-        if self.data.outgrows_cache() {
+        let view = self.blocks.view();
+        if view.outgrows_cache() {
             for item in positions(items) {
-                prefetch_block(self.data.region(), hashes[item].for_round(round));
+                view.regions().prefetch(hashes[item].for_round(round));
             }
         }
+    }
+
+    /// Whether the layer holds one item. Branching lets the processor run ahead into the next
+    /// layer, which a mask would not.
+    #[inline(always)]
+    pub fn holds<S: Simd>(&self, simd: S, hash: Hash) -> bool {
+        let (view, lanes) = (self.blocks.view(), LaneFlags::for_bits(self.bits));
+        let hash = self.own_hash(hash);
+        for round in 0..self.rounds {
+            let hash = hash.for_round(round);
+            if !lanes.test(simd, view.block(hash), hash.mark) {
+                return false;
+            }
+        }
+        true
     }
 
     /// The `candidates` that this layer holds. Later rounds only see the few that are left.
     #[inline(always)]
     pub fn sieve<S: Simd>(&self, simd: S, hashes: &[Hash], mut candidates: Mask) -> Mask {
         if let [hash] = hashes {
-            // Branching lets the processor run ahead into the next layer; a mask would not.
-            for round in 0..self.rounds {
-                if !self.test(simd, hash.for_round(round)) {
-                    return 0;
-                }
-            }
-            return 1;
+            return self.holds(simd, *hash).into();
         }
+        let mut spare = PerItem::new();
+        let hashes = self.own_hashes(hashes, &mut spare);
+        let (view, lanes) = (self.blocks.view(), LaneFlags::for_bits(self.bits));
         for round in 0..self.rounds {
             self.prefetch(hashes, candidates, round);
             candidates = select(
                 candidates,
                 #[inline(always)]
-                |item| self.test(simd, hashes[item].for_round(round)),
+                |item| {
+                    let hash = hashes[item].for_round(round);
+                    lanes.test(simd, view.block(hash), hash.mark)
+                },
             );
         }
         candidates
@@ -116,98 +135,90 @@ impl Layer {
     /// returns those that were new.
     #[inline(always)]
     pub fn fill<S: Simd>(&mut self, simd: S, hashes: &[Hash], pending: &mut Mask) -> Mask {
+        let mut spare = PerItem::new();
+        let hashes = self.own_hashes(hashes, &mut spare);
+        let new = self.place(simd, hashes, pending, self.room - self.count);
+        self.count += u64::from(new.count_ones());
+        new
+    }
+
+    /// Sets the bits of `pending` items, by the layer's own `hashes`, until `free` of them were new.
+    #[inline(always)]
+    pub fn place<S: Simd>(
+        &mut self,
+        simd: S,
+        hashes: &[Hash],
+        pending: &mut Mask,
+        mut free: u64,
+    ) -> Mask {
         for round in 0..self.rounds {
             self.prefetch(hashes, *pending, round);
         }
         let (lanes, rounds) = (LaneFlags::for_bits(self.bits), self.rounds);
-        let blocks: &mut [Block] = self.data.as_chunks_mut().0;
-        let (mut new, mut free, mut left) = (0, self.room - self.count, *pending);
+        let mut view = self.blocks.view_mut();
+        let (mut new, mut left) = (0, *pending);
         while left != 0 && free != 0 {
             let item = left.trailing_zeros() as usize;
             left &= left - 1;
             let mut changed = false;
             for round in 0..rounds {
                 let hash = hashes[item].for_round(round);
-                let block = block_of(hash, blocks.len());
-                changed |= lanes.set(simd, &mut blocks[block], hash.mark);
+                changed |= lanes.set(simd, view.block_mut(hash), hash.mark);
             }
             if changed {
                 new |= 1 << item;
                 free -= 1;
             }
         }
-        self.count = self.room - free;
         *pending = left;
         new
     }
 
     pub fn estimated_error(&self) -> f64 {
         let geometry = self.geometry();
-        geometry.error(geometry.offered(self.count))
+        (geometry.error(geometry.offered(self.count)) + collisions(self.count, self.hash_bytes))
+            .min(1.0)
     }
 
     pub fn summary(&self) -> LayerSummary {
         LayerSummary {
-            bytes: self.data.size(),
+            bytes: self.blocks.span(),
             capacity: self.capacity,
             items: self.count,
             bits_per_item: u32::from(self.bits) * u32::from(self.rounds),
         }
     }
 
-    /// The count comes last, so that a dump can tell adds from any other change.
     pub fn encode(&self, out: &mut Writer) {
-        out.u64(self.geometry().blocks)
-            .u8(self.bits)
-            .u8(self.rounds)
-            .flag(self.is_list())
-            .f32(self.share);
+        out.u64(self.geometry().blocks).u8(self.bits).u8(self.rounds).f32(self.share);
         out.u64(self.capacity).u64(self.room).u64(self.count);
     }
+}
 
+impl StoredLayer {
     pub fn decode(input: &mut Reader) -> Result<Self> {
         let geometry = Geometry { blocks: input.u64()?, bits: input.u8()?, rounds: input.u8()? };
         let Geometry { blocks, bits, rounds } = geometry;
-        let is_list = input.flag()?;
+        let is_list = match input.format {
+            Format::One => input.flag()?,
+            Format::Two => false,
+        };
         let (share, capacity, room, count) =
             (input.f32()?, input.u64()?, input.u64()?, input.u64()?);
         ensure(blocks > 0 && rounds > 0 && (1..=MAX_BITS).contains(&bits), "bad layer geometry")?;
         ensure((0.0..=1.0).contains(&share), "bad share of the error rate")?;
         let sizes = 1..=MAX_LAYER_ITEMS;
         ensure(sizes.contains(&capacity) && sizes.contains(&room), "bad capacity")?;
-        ensure(!is_list || list::suits(geometry, room), "bad list")?;
-        let (bytes, listed_blocks) = storage_for(geometry, is_list);
-        let layer = Self {
-            data: input.buffer(bytes)?,
-            capacity,
-            room,
-            count,
-            share,
-            bits,
-            rounds,
-            listed_blocks,
-        };
-        ensure(count <= layer.max_count(), "bad item count")?;
-        Ok(layer)
+        ensure(count <= MAX_LAYER_ITEMS, "bad item count")?;
+        Ok(Self { geometry, is_list, capacity, share, room, count })
     }
-}
 
-#[inline(always)]
-fn block_of(hash: Hash, blocks: usize) -> usize {
-    scale(hash.place, blocks as u64) as usize
-}
-
-#[inline(always)]
-pub(in crate::filter) fn prefetch_block(layer: Region, hash: Hash) {
-    let start = block_of(hash, layer.len / BLOCK_BYTES) * BLOCK_BYTES;
-    layer.prefetch(start);
-    // The same cache line, unless the allocator has not aligned the layer.
-    layer.prefetch(start + BLOCK_BYTES - 1);
-}
-
-/// The bytes of a layer's data, and its `listed_blocks`.
-fn storage_for(geometry: Geometry, as_list: bool) -> (u64, u8) {
-    if as_list { (LIST_BYTES, geometry.blocks as u8) } else { (geometry.bytes(), 0) }
+    pub fn allocate(self, hash_bytes: u8, input: &mut Reader) -> Result<Layer> {
+        let Self { geometry, capacity, share, room, count, .. } = self;
+        input.reserve(Blocks::footprint_for(geometry.bytes()))?;
+        let (blocks, Geometry { bits, rounds, .. }) = (Blocks::zeroed(geometry.bytes())?, geometry);
+        Ok(Layer { blocks, capacity, room, count, share, bits, rounds, hash_bytes })
+    }
 }
 
 /// `part` as a share of `whole`, rounded up.

@@ -1,30 +1,36 @@
 //! The union of Bloom filters that put every item on the same bits.
 
-use smallvec::smallvec;
-
-use super::Bloom;
 use super::layer::{Layer, MAX_LAYER_ITEMS, share_of};
-use crate::filter::{Allowance, Buffer, Error, Request, Result};
+use super::{Bloom, Body};
+use crate::filter::{Error, Kernel, Layout, Request, Resources, Result, Unlimited};
 
 /// The most of its error rate that a union may use and still have some left to grow with.
-const MAX_SCALING_SHARE: f64 = 0.9;
+const MAX_SCALING_SHARE: f32 = 0.9;
 
 impl Bloom {
     /// A filter with the settings of `self` and the items of `self` and all `others`, and whether
     /// it differs from `self`.
-    pub fn union(&self, others: &[&Self], allowance: Allowance) -> Result<(Self, bool)> {
+    pub fn union(
+        &self,
+        others: &[&Self],
+        kernel: Kernel,
+        resources: &mut dyn Resources,
+    ) -> Result<(Self, bool)> {
         let all = || others.iter().copied().chain([self]);
-        all().try_for_each(|other| self.check_mergeable(other))?;
+        all().try_for_each(|other| self.check_settings(other))?;
 
-        let bytes = self.layers[0].geometry().bytes();
-        allowance(Request::new(0, bytes))?;
-        let mut layer = self.layers[0].with_blocks(Buffer::zeroed(bytes)?);
-        let own_ones = layer.absorb(&self.layers[0])?;
-        let ones = others.iter().try_fold(own_ones, |_, other| layer.absorb(&other.layers[0]))?;
-        let with_layer = |layer| Self { layers: smallvec![layer], ..*self };
+        let (mut layer, own_ones) = self.with_only_layer(kernel, |own| {
+            resources.grant(Request::new(0, own.blocks.footprint().taken))?;
+            let mut layer = own.blank()?;
+            let ones = layer.absorb(own)?;
+            Ok((layer, ones))
+        })?;
+        let ones = others.iter().try_fold(own_ones, |_, other| {
+            other.with_only_layer(kernel, |other| layer.absorb(other))
+        })?;
+        let with_layer = |layer| Self { body: Body::One(layer), ..*self };
         // A list does not answer by bits, so it may lack an item whose bits it has.
-        let outgrows_list =
-            self.layers[0].is_list() && others.iter().any(|other| other.count() > 0);
+        let outgrows_list = self.list().is_some() && others.iter().any(|other| other.count(0) > 0);
         if ones == own_ones && !outgrows_list {
             return Ok((with_layer(layer), false));
         }
@@ -32,13 +38,13 @@ impl Bloom {
         // Shared items must count once, so the count is estimated from the bits.
         let geometry = layer.geometry();
         let estimate = geometry.offered_for_ones(ones).round() as u64;
-        let largest = all().map(Self::count).max().unwrap_or(0);
-        let sum = all().map(Self::count).fold(0, u64::saturating_add);
+        let counts = || all().map(|filter| filter.count(0));
+        let (largest, sum) = (counts().max().unwrap_or(0), counts().fold(0, u64::saturating_add));
         layer.count = estimate.clamp(largest, sum).min(MAX_LAYER_ITEMS);
 
         let offered = geometry.offered(layer.count).min(estimate.max(layer.count) as f64);
         let share = share_of(geometry.error(offered), self.error);
-        let limit = if self.scaling { MAX_SCALING_SHARE as f32 } else { 1.0 };
+        let limit = if self.expansion == 0 { 1.0 } else { MAX_SCALING_SHARE };
         if layer.count > layer.room && share >= limit {
             return Err(Error::MergeOverfull { items: layer.count, capacity: layer.capacity });
         }
@@ -46,18 +52,31 @@ impl Bloom {
         Ok((with_layer(layer), true))
     }
 
-    fn check_mergeable(&self, other: &Self) -> Result<()> {
-        let [theirs] = &*other.layers else { return Err(Error::MergeGrown) };
-        let ours = &self.layers[0];
+    fn check_settings(&self, other: &Self) -> Result<()> {
+        if other.layers().len() > 1 {
+            return Err(Error::MergeGrown);
+        }
+        let (ours, theirs) = (self.spec(), other.spec());
         let differences = [
-            (self.error != other.error, "error rate"),
+            (ours.error != theirs.error, "error rate"),
             (ours.capacity != theirs.capacity, "capacity"),
-            (ours.geometry() != theirs.geometry(), "shape, as only some are NONSCALING"),
-            (self.seed != other.seed, "seed"),
+            (ours.seed != theirs.seed, "seed"),
         ];
         match differences.into_iter().find(|(differs, _)| *differs) {
             Some((_, what)) => Err(Error::MergeMismatch(what)),
             None => Ok(()),
+        }
+    }
+
+    /// Calls `visit` with the filter's layer, or with the small one that its list would become.
+    fn with_only_layer<T>(
+        &self,
+        kernel: Kernel,
+        visit: impl FnOnce(&Layer) -> Result<T>,
+    ) -> Result<T> {
+        match self.layers().first() {
+            Some(layer) => visit(layer),
+            None => visit(&self.first_layer(kernel, &mut Unlimited)?),
         }
     }
 }
@@ -65,15 +84,22 @@ impl Bloom {
 impl Layer {
     /// Sets every bit of `other`, and returns how many bits are set now.
     fn absorb(&mut self, other: &Self) -> Result<u64> {
-        if other.is_list() {
-            return self.absorb(&other.spread()?);
+        if (self.geometry(), self.hash_bytes) != (other.geometry(), other.hash_bytes) {
+            return Err(Error::MergeMismatch(
+                "shape, as only some are NONSCALING, were given no capacity or date from version 0.1",
+            ));
         }
-        let words = self.data.as_chunks_mut().0.iter_mut().zip(other.data.as_chunks().0);
-        let ones = words.map(|(into, from)| {
-            let word = u64::from_le_bytes(*into) | u64::from_le_bytes(*from);
-            *into = word.to_le_bytes();
-            u64::from(word.count_ones())
-        });
-        Ok(ones.sum())
+        let mut ones = 0;
+        for (into, from) in self.blocks.bytes_mut().into_iter().zip(other.blocks.bytes()) {
+            for (into, from) in into.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
+                let word = u64::from_le_bytes(*into) | u64::from_le_bytes(*from);
+                // Pages that hold nothing stay untouched.
+                if word != 0 {
+                    *into = word.to_le_bytes();
+                }
+                ones += u64::from(word.count_ones());
+            }
+        }
+        Ok(ones)
     }
 }

@@ -1,222 +1,289 @@
 //! The scalable Bloom filter: a list of layers that share one error rate between them.
 
 mod block;
+mod blocks;
+mod budget;
+mod grow;
 mod layer;
 mod list;
 mod merge;
 mod sizing;
+mod stored;
 
 use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch};
-use smallvec::{SmallVec, smallvec};
 
-pub(super) use self::layer::prefetch_block;
 use self::layer::{Layer, MAX_LAYER_ITEMS};
-use self::sizing::{Plan, Target};
-use super::codec::{Reader, Writer};
-use super::error::ensure;
-use super::forecast::{Forecast, Placement};
-use super::group::{Added, Mask, PerItem, find_in, first};
+use self::list::List;
+pub use self::sizing::Plans;
+use super::group::{Added, Mask, PerItem, find_in, first, positions, select};
 use super::hash::Hash;
 use super::scaling::Scalable;
 use super::summary::any_of;
-use super::{Allowance, BloomSpec, Buffer, Error, Request, Result, Summary};
-use super::{MAX_EXPANSION, cpu, is_error_rate};
+use super::{BloomSpec, Context, Encoding, Footprint, Forecast, Kernel, LayerSummary, Layout};
+use super::{Mover, Part, Request, Resources, Result, ShortList, Sizing, Summary, Writer};
 
 /// Far more layers than growth can reach before memory ends.
 const MAX_LAYERS: usize = 1024;
 
 pub struct Bloom {
-    /// Never empty. Only the last layer takes items.
-    layers: SmallVec<[Layer; 1]>,
+    body: Body,
     seed: u64,
     error: f64,
     expansion: u16,
-    /// Equal to `expansion != 0`. Its spare values give enums around this struct a free tag,
-    /// which keeps a small key within one allocator size class.
-    scaling: bool,
+    sizing: Sizing,
+}
+
+/// Only the last layer takes items.
+enum Body {
+    Listed(List),
+    /// Inline, so that a small filter needs no allocation for its list of layers.
+    One(Layer),
+    Many(Box<[Layer]>),
 }
 
 impl Bloom {
-    pub fn new(spec: BloomSpec, allowance: Allowance) -> Result<Self> {
-        let BloomSpec { capacity, error, expansion, seed } = spec;
-        let plan = Self::first_plan(spec);
-        allowance(Request::new(0, plan.geometry.bytes()))?;
-        let layers =
-            smallvec![Layer::new(capacity, plan, error, list::suits(plan.geometry, plan.room))?];
-        Ok(Self { layers, seed, error, expansion, scaling: expansion != 0 })
-    }
-
-    /// The first layer takes 70% of the error rate and leaves the rest for growth.
-    fn first_plan(BloomSpec { capacity, error, expansion, .. }: BloomSpec) -> Plan {
-        let (mean, most) = if expansion == 0 { (1.0, 1.0) } else { (0.7, 0.9) };
-        sizing::plan(Target { capacity, rate: error * mean, ceiling: error * most })
-    }
-
-    /// The bytes that a new filter would take.
-    pub fn initial_bytes(spec: BloomSpec) -> u64 {
-        Self::first_plan(spec).geometry.bytes()
-    }
-
     pub fn spec(&self) -> BloomSpec {
-        let Self { seed, error, expansion, .. } = *self;
-        BloomSpec { capacity: self.layers[0].capacity, error, expansion, seed }
+        let Self { seed, error, expansion, sizing, .. } = *self;
+        let capacity = match &self.body {
+            Body::Listed(list) => list.capacity.into(),
+            Body::One(_) | Body::Many(_) => self.layers()[0].capacity,
+        };
+        BloomSpec { capacity, error, expansion, seed, sizing }
     }
 
-    pub fn contains(&self, items: &[&[u8]]) -> Mask {
-        let mut hashes = PerItem::new();
-        Hash::each(items, self.seed, &mut hashes);
-        self.find(&hashes, first(items.len()))
-    }
-
-    pub fn add(&mut self, items: &[&[u8]], allowance: Allowance) -> Added {
-        let mut hashes = PerItem::new();
-        Hash::each(items, self.seed, &mut hashes);
-        self.insert(&hashes, allowance)
-    }
-
-    /// The `candidates` that the filter holds.
-    pub(super) fn find(&self, hashes: &[Hash], candidates: Mask) -> Mask {
-        if self.newest().is_list() {
-            return self.newest().find_listed(hashes, candidates);
+    /// Oldest first; none while the filter is a list.
+    #[inline(always)]
+    fn layers(&self) -> &[Layer] {
+        match &self.body {
+            Body::Listed(_) => &[],
+            Body::One(layer) => std::slice::from_ref(layer),
+            Body::Many(layers) => layers,
         }
-        dispatch!(cpu::level(), simd => self.sieve(0..self.layers.len(), (simd, hashes), candidates))
-    }
-
-    pub(super) fn insert(&mut self, hashes: &[Hash], allowance: Allowance) -> Added {
-        let (mut added, mut pending) = (Added::default(), first(hashes.len()));
-        if let [layer] = &mut *self.layers
-            && layer.is_list()
-        {
-            added.accept(layer.list(hashes, &mut pending));
-            if pending == 0 {
-                return added;
-            }
-            match layer.spread() {
-                Ok(spread) => (*layer, added.changed) = (spread, true),
-                Err(cause) => added.refuse_from(
-                    std::mem::take(&mut pending).trailing_zeros() as usize,
-                    hashes.len(),
-                    cause,
-                ),
-            }
-        }
-        dispatch!(cpu::level(), simd => self.add_group((simd, hashes), hashes.len(), pending, &mut added, allowance));
-        added
-    }
-
-    /// Apart from [`Scalable`], which is compiled once for each instruction set.
-    #[cold]
-    fn append_layer(&mut self, allowance: Allowance) -> Result<()> {
-        if !self.scaling {
-            return Err(Error::Full);
-        }
-        // A sixteenth of the total keeps EXPANSION 1 gentle without thousands of layers.
-        let total: u64 = self.layers.iter().map(|layer| layer.capacity).sum();
-        let capacity = self.newest().capacity.saturating_mul(self.expansion.into()).max(total / 16);
-        let unspent = 1.0 - self.layers.iter().map(|layer| f64::from(layer.share)).sum::<f64>();
-        if capacity > MAX_LAYER_ITEMS || unspent <= 0.0 || self.layers.len() == MAX_LAYERS {
-            return Err(Error::CannotGrow);
-        }
-        // Each layer takes a part of the error rate that is still unspent. A low rate costs
-        // bits for every item, so large layers get large parts and small layers small ones.
-        let parts =
-            48_u32.saturating_sub(2 * capacity.ilog2()).max(12).max(self.layers.len() as u32 / 2);
-        let rate = self.error * unspent / f64::from(parts);
-        let plan = sizing::plan(Target { capacity, rate, ceiling: 2.0 * rate });
-        allowance(Request::new(self.heap_bytes(), plan.geometry.bytes()))?;
-        let layer = Layer::new(capacity, plan, self.error, false)?;
-        self.layers.reserve_exact(1);
-        self.layers.push(layer);
-        Ok(())
     }
 
     #[inline(always)]
-    fn newest(&self) -> &Layer {
-        &self.layers[self.layers.len() - 1]
+    fn layers_mut(&mut self) -> &mut [Layer] {
+        match &mut self.body {
+            Body::Listed(_) => &mut [],
+            Body::One(layer) => std::slice::from_mut(layer),
+            Body::Many(layers) => layers,
+        }
+    }
+
+    #[inline(always)]
+    fn list(&self) -> Option<&List> {
+        if let Body::Listed(list) = &self.body { Some(list) } else { None }
+    }
+
+    /// The `candidates` that the filter holds.
+    pub(super) fn find(&self, hashes: &[Hash], candidates: Mask, kernel: Kernel) -> Mask {
+        if let Some(list) = self.list() {
+            return select(candidates, |item| list.holds(hashes[item]));
+        }
+        let layers = 0..self.layers().len();
+        dispatch!(kernel.0, simd => self.sieve(layers, (simd, hashes), candidates))
+    }
+
+    /// Adds the `pending` items of a group.
+    pub(super) fn insert(
+        &mut self,
+        hashes: &[Hash],
+        mut pending: Mask,
+        kernel: Kernel,
+        resources: &mut dyn Resources,
+    ) -> Added {
+        let mut added = Added::default();
+        if self.list().is_some() {
+            if let Err(cause) =
+                self.insert_listed(hashes, &mut pending, &mut added, kernel, resources)
+            {
+                added.refuse_from(pending.trailing_zeros() as usize, hashes.len(), cause);
+                return added;
+            }
+            if pending == 0 {
+                return added;
+            }
+        }
+        dispatch!(kernel.0, simd => {
+            self.add_group((simd, hashes), hashes.len(), pending, &mut added, resources)
+        });
+        added
+    }
+
+    /// Lists `pending` items in order and takes them out of `pending`. At the first that does not
+    /// fit, it turns the list into a layer and stops.
+    #[inline]
+    fn insert_listed(
+        &mut self,
+        hashes: &[Hash],
+        pending: &mut Mask,
+        added: &mut Added,
+        kernel: Kernel,
+        resources: &mut dyn Resources,
+    ) -> Result<()> {
+        let Body::Listed(list) = &mut self.body else { return Ok(()) };
+        for item in positions(*pending) {
+            if !list.holds(hashes[item]) {
+                if list.is_full() {
+                    let resources = &mut resources.replacing(list.footprint().taken);
+                    self.body = Body::One(self.first_layer(kernel, resources)?);
+                    (added.changed, added.reshaped) = (true, true);
+                    break;
+                }
+                if let Some(bytes) = list.bytes_for_one_more() {
+                    let held = list.footprint().taken;
+                    resources.grant(Request::new(held, bytes - held))?;
+                }
+                list.push(hashes[item]);
+                added.accept(1 << item);
+            }
+            *pending &= !(1 << item);
+        }
+        Ok(())
+    }
+
+    /// The items counted in the list or the newest layer: all that adds change, short of growth.
+    pub(super) fn newest_count(&self) -> u64 {
+        self.layers().last().map_or_else(|| self.count(0), |layer| layer.count)
+    }
+
+    /// A list needs none of this, since it counts its hashes.
+    pub(super) fn raise_newest_count(&mut self, count: u64) {
+        if let Some(layer) = self.layers_mut().last_mut() {
+            layer.count = layer.count.max(count.min(MAX_LAYER_ITEMS));
+        }
+    }
+
+    /// The newest `most` layers that are too large for the cache, as a function that starts loading
+    /// the blocks of a hash.
+    pub(super) fn prefetcher(&self, most: usize) -> Option<impl Fn(Hash) + use<>> {
+        let is_large = |layer: &&Layer| layer.blocks.view().outgrows_cache();
+        let large = self.layers().iter().rev().take_while(is_large).take(most);
+        let regions: Vec<_> = large.map(|layer| layer.blocks.view().regions()).collect();
+        let newest_rounds = self.layers().last()?.geometry().rounds;
+        (!regions.is_empty()).then_some(move |hash: Hash| {
+            regions.iter().for_each(|regions| regions.prefetch(hash));
+            // An add, and half of all hits, need these too.
+            (1..newest_rounds).for_each(|round| regions[0].prefetch(hash.for_round(round)));
+        })
+    }
+}
+
+impl Layout for Bloom {
+    #[inline]
+    fn contains(&self, items: &[&[u8]], context: Context) -> Mask {
+        let mut hashes = PerItem::new();
+        Hash::each(items, self.seed, &mut hashes);
+        self.find(&hashes, first(items.len()), context.kernel)
     }
 
     #[inline]
-    pub(super) fn forecast(&self) -> Option<Forecast> {
-        Forecast::of(&self.newest().data, || Placement::Bloom { seed: self.seed })
+    fn add(
+        &mut self,
+        items: &[&[u8]],
+        _: Mask,
+        context: Context,
+        resources: &mut dyn Resources,
+    ) -> Added {
+        let mut hashes = PerItem::new();
+        Hash::each(items, self.seed, &mut hashes);
+        self.insert(&hashes, first(items.len()), context.kernel, resources)
     }
 
-    pub fn count(&self) -> u64 {
-        self.layers.iter().map(|layer| layer.count).sum()
+    fn emptied(&self, resources: &mut dyn Resources) -> Result<Self> {
+        Self::new(self.spec(), resources)
     }
 
-    /// The items counted in the newest layer: all that adds change, short of growth.
-    pub fn newest_count(&self) -> u64 {
-        self.newest().count
+    fn count(&self, _: u64) -> u64 {
+        self.list().map_or(0, List::count)
+            + self.layers().iter().map(|layer| layer.count).sum::<u64>()
     }
 
-    pub fn raise_newest_count(&mut self, count: u64) {
-        if let Some(layer) = self.layers.last_mut() {
-            layer.count = layer.count.max(count.min(layer.max_count()));
-        }
+    fn estimated_error(&self, _: u64) -> f64 {
+        any_of(
+            self.list()
+                .map(List::error)
+                .into_iter()
+                .chain(self.layers().iter().map(Layer::estimated_error)),
+        )
     }
 
-    pub fn heap_bytes(&self) -> u64 {
-        let list = if self.layers.spilled() { size_of_val(&*self.layers) as u64 } else { 0 };
-        list + self.buffers().map(Buffer::size).sum::<u64>()
-    }
-
-    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
-        self.layers.iter().map(|layer| &layer.data)
-    }
-
-    pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
-        self.layers.iter_mut().map(|layer| &mut layer.data)
-    }
-
-    pub fn estimated_error(&self) -> f64 {
-        any_of(self.layers.iter().map(Layer::estimated_error))
-    }
-
-    pub fn summary(&self) -> Summary {
+    fn summary(&self, _: u64) -> Summary {
+        let list = self.list().map(|list| LayerSummary {
+            bytes: list.count() * u64::from(list.hash_bytes),
+            capacity: list.capacity.into(),
+            items: list.count(),
+            bits_per_item: 8 * u32::from(list.hash_bytes),
+        });
         Summary {
+            encoding: if list.is_some() { Encoding::List } else { Encoding::Layers },
             error: Some(self.error),
             expansion: self.expansion.into(),
             seed: Some(self.seed),
-            ..Summary::of(self.layers.iter().map(Layer::summary))
+            ..Summary::of(list.into_iter().chain(self.layers().iter().map(Layer::summary)))
         }
     }
 
-    pub fn encode(&self, out: &mut Writer) {
-        out.u64(self.seed).f64(self.error).u16(self.expansion).u16(self.layers.len() as u16);
-        self.layers.iter().for_each(|layer| layer.encode(out));
+    fn forecast(&self) -> Option<Forecast> {
+        let (prefetch, seed) = (self.prefetcher(8)?, self.seed);
+        Some(Box::new(move |item| prefetch(Hash::of(item, seed))))
     }
 
-    pub fn decode(input: &mut Reader) -> Result<Self> {
-        let (seed, error, expansion, count) =
-            (input.u64()?, input.f64()?, input.u16()?, input.u16()?);
-        ensure(is_error_rate(error) && expansion <= MAX_EXPANSION, "bad error rate or expansion")?;
-        ensure((1..=MAX_LAYERS).contains(&count.into()), "bad number of layers")?;
-        let mut layers = SmallVec::with_capacity(count.into());
-        for _ in 0..count {
-            layers.push(Layer::decode(input)?);
+    fn footprint(&self) -> Footprint {
+        match &self.body {
+            Body::Listed(list) => list.footprint(),
+            Body::One(layer) => layer.blocks.footprint(),
+            Body::Many(layers) => {
+                Footprint::of_boxed(&**layers)
+                    + layers.iter().map(|layer| layer.blocks.footprint()).sum()
+            }
         }
-        ensure(count == 1 || !layers.iter().any(Layer::is_list), "a list among layers")?;
-        Ok(Self { layers, seed, error, expansion, scaling: expansion != 0 })
+    }
+
+    fn relocate(&mut self, mover: &mut impl Mover) {
+        match &mut self.body {
+            Body::Listed(list) => list.relocate(mover),
+            Body::One(_) => {}
+            Body::Many(layers) => mover.slice(layers),
+        }
+        self.layers_mut().iter_mut().for_each(|layer| layer.blocks.relocate(mover));
+    }
+
+    fn encode(&self, out: &mut Writer) {
+        self.write_header(out);
+    }
+
+    fn parts(&self) -> ShortList<&dyn Part> {
+        let list = self.list().map(|list| list as &dyn Part);
+        list.into_iter().chain(self.layers().iter().map(|layer| &layer.blocks as _)).collect()
+    }
+
+    fn parts_mut(&mut self) -> ShortList<&mut dyn Part> {
+        match &mut self.body {
+            Body::Listed(list) => smallvec::smallvec![list as &mut dyn Part],
+            Body::One(layer) => smallvec::smallvec![&mut layer.blocks as &mut dyn Part],
+            Body::Many(layers) => layers.iter_mut().map(|layer| &mut layer.blocks as _).collect(),
+        }
     }
 }
 
 impl<S: Simd> Scalable<(S, &[Hash])> for Bloom {
     #[inline(always)]
     fn layer_count(&self) -> usize {
-        self.layers.len()
+        self.layers().len()
     }
 
     #[inline(always)]
     fn is_full(&self) -> bool {
-        self.newest().is_full()
+        self.layers().last().is_some_and(Layer::is_full)
     }
 
     #[inline(always)]
     fn sieve(&self, layers: Range<usize>, (simd, hashes): (S, &[Hash]), candidates: Mask) -> Mask {
         find_in(
-            &self.layers[layers],
+            &self.layers()[layers],
             candidates,
             #[inline(always)]
             |layer, candidates| layer.sieve(simd, hashes, candidates),
@@ -225,10 +292,13 @@ impl<S: Simd> Scalable<(S, &[Hash])> for Bloom {
 
     #[inline(always)]
     fn fill(&mut self, (simd, hashes): (S, &[Hash]), pending: &mut Mask) -> Mask {
-        self.layers.last_mut().expect("never empty").fill(simd, hashes, pending)
+        self.layers_mut()
+            .last_mut()
+            .expect("the list has become a layer")
+            .fill(simd, hashes, pending)
     }
 
-    fn grow(&mut self, allowance: Allowance) -> Result<()> {
-        self.append_layer(allowance)
+    fn grow(&mut self, resources: &mut dyn Resources) -> Result<()> {
+        self.append_layer(resources)
     }
 }

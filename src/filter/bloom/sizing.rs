@@ -14,15 +14,19 @@ use libm::{exp, log, log1p, log2, pow, sqrt};
 use super::block::{BLOCK_BYTES, LANE_BITS, LANES, MAX_BITS};
 use crate::filter::hash::mix;
 
-/// One block lowers the error by at most this many halvings. Asking more of it would cost over
-/// 1.05 times the textbook bits, because some blocks draw more items than others.
+/// Format: one block lowers the error by at most this many halvings. By [`BlockModel`], asking more
+/// of it costs over 1.05 times the textbook bits, because some blocks draw more items than others.
 const HALVINGS_PER_ROUND: f64 = 7.7;
-/// Room for what the formula leaves out.
+/// Format: a margin on the items, for what the model leaves out. With it, the rates that
+/// `tests/accuracy.rs` measures stay under those asked for.
 const SAFETY: f64 = 1.004;
-/// A seed three standard deviations worse than the mean errs as if the layer held this many times
-/// the square root of its items more.
+/// Format: a seed one standard deviation worse than the mean errs as if the layer held half the
+/// square root of its items more. An *unlucky* seed is three such steps worse.
 const BAD_LUCK: f64 = 1.5;
-/// The most bits that a layer takes, over the textbook's for its rate.
+/// Format: the same for the worst of millions of seeds, whose errors have a long tail.
+const WORST_LUCK: f64 = 3.5;
+/// Format: the most bits that bad luck may cost, over the textbook's for the rate. It keeps large
+/// layers within 6% of the textbook.
 const MAX_OVERHEAD: f64 = 1.059;
 
 /// The shape of a layer: each item sets `bits` bits in each of `rounds` blocks.
@@ -54,24 +58,25 @@ pub struct Target {
     /// The error that an unlucky seed must not pass. This is what sizes a small layer. Where it
     /// is no higher than `rate`, it gets no more memory than [`MAX_OVERHEAD`] allows.
     pub ceiling: f64,
+    /// The error that not even the worst seed may pass, whatever that costs.
+    pub limit: Option<f64>,
 }
+
+/// Recent plans. Many filters are created with the same parameters, and a plan takes microseconds.
+#[derive(Default)]
+pub struct Plans([Cell<Option<(Target, Plan)>>; 32]);
 
 /// The smallest layer that meets `target`.
-pub fn plan(target: Target) -> Plan {
-    // Servers create many filters with few different parameters, and a plan takes microseconds.
-    thread_local! {
-        static RECENT: [Cell<Option<(Target, Plan)>>; 16] = const { [const { Cell::new(None) }; 16] };
-    }
-    RECENT.with(|recent| {
-        let slot = &recent[mix(target.capacity ^ target.rate.to_bits()) as usize % 16];
-        let known = slot.get().filter(|(known, _)| *known == target);
-        let plan = known.map_or_else(|| compute_plan(target), |(_, plan)| plan);
-        slot.set(Some((target, plan)));
-        plan
-    })
+pub fn plan(target: Target, recent: Option<&Plans>) -> Plan {
+    let Some(Plans(recent)) = recent else { return compute_plan(target) };
+    let slot = &recent[mix(target.capacity ^ target.rate.to_bits()) as usize % recent.len()];
+    let known = slot.get().filter(|(known, _)| *known == target);
+    let plan = known.map_or_else(|| compute_plan(target), |(_, plan)| plan);
+    slot.set(Some((target, plan)));
+    plan
 }
 
-fn compute_plan(Target { capacity, rate, ceiling }: Target) -> Plan {
+fn compute_plan(Target { capacity, rate, ceiling, limit }: Target) -> Plan {
     let [rate, ceiling] = [rate, ceiling].map(|rate| rate.max(f64::MIN_POSITIVE));
     let rounds = (-log2(rate) / HALVINGS_PER_ROUND).ceil().max(1.0);
     let (bits, per_block) = densest_block(pow(rate, 1.0 / rounds));
@@ -79,21 +84,28 @@ fn compute_plan(Target { capacity, rate, ceiling }: Target) -> Plan {
         |items: f64, per_block: f64| ((items + spread(rounds)) * rounds / per_block).ceil() as u64;
     let with_blocks = |blocks| Geometry { blocks, bits, rounds: rounds as u8 };
 
-    // Taking `capacity` counted items is worth 1% of memory. Past that, the layer is only
-    // sure, by five standard deviations, to take `capacity` offered ones.
+    // To count up to `capacity`, a layer needs room for the uncounted items too. It gets that if it
+    // costs under 1%. At higher rates it is only made sure, by five standard deviations, to take
+    // `capacity` offered items.
     let wanted = capacity as f64;
     let unseen = with_blocks(blocks_for(wanted, per_block)).uncounted_share(wanted * 1.01);
     let for_counted = wanted / (1.0 - unseen);
     let for_offered = wanted * 1.01 + 5.0 * sqrt(wanted * unseen);
     let offered = for_counted.min(for_offered);
 
-    let unlucky = offered * SAFETY + BAD_LUCK * sqrt(offered / rounds);
-    let mut for_unlucky = blocks_for(unlucky, items_per_block(bits, pow(ceiling, 1.0 / rounds)));
+    let with_luck = |luck: f64| offered * SAFETY + luck * sqrt(offered / rounds);
+    let blocks_within = |items: f64, error: f64| {
+        blocks_for(items, items_per_block(bits, pow(error.max(f64::MIN_POSITIVE), 1.0 / rounds)))
+    };
+    let unlucky = with_luck(BAD_LUCK);
+    let mut for_unlucky = blocks_within(unlucky, ceiling);
     if ceiling <= rate {
         let textbook_blocks = wanted * -log2(rate) / LN_2 / (BLOCK_BYTES * 8) as f64;
         for_unlucky = for_unlucky.min((textbook_blocks * MAX_OVERHEAD) as u64);
     }
-    let geometry = with_blocks(blocks_for(offered * SAFETY, per_block).max(for_unlucky));
+    let for_worst = limit.map_or(0, |limit| blocks_within(with_luck(WORST_LUCK), limit));
+    let for_mean = blocks_for(offered * SAFETY, per_block);
+    let geometry = with_blocks(for_mean.max(for_unlucky).max(for_worst));
     let room = if for_counted <= for_offered {
         capacity
     } else {
@@ -119,6 +131,7 @@ fn items_per_block(bits: u8, rate: f64) -> f64 {
     let block = BlockModel::new(bits);
     let k = f64::from(bits);
     let unblocked = -log1p(-pow(rate, 1.0 / k)) * (BLOCK_BYTES * 8) as f64 / k;
+    // Format: a bisection of ten steps, between bounds that hold for every rate.
     let (mut fits, mut overflows) = (unblocked * 0.85, unblocked * 1.01);
     for _ in 0..10 {
         let middle = (fits + overflows) / 2.0;
@@ -211,7 +224,7 @@ mod tests {
     use super::*;
 
     fn plan(capacity: u64, rate: f64) -> Plan {
-        super::plan(Target { capacity, rate, ceiling: rate })
+        super::plan(Target { capacity, rate, ceiling: rate, limit: None }, None)
     }
 
     #[test]

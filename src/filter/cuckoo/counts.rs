@@ -3,16 +3,15 @@
 //! An ordered map, because it never pauses to rehash and is stored the same on every replica.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use bitvec::prelude::*;
 
 use super::shape::{Key, MAX_SLOTS, Shape};
-use crate::filter::Result;
-use crate::filter::codec::{PIECE_BYTES, Part, Pieces, Reader, Writer};
-use crate::filter::error::ensure;
+use crate::filter::{Footprint, PIECE_BYTES, Part, Reader, Result, Writer, ensure};
 
-/// A stored entry: bucket, fingerprint and count.
+/// Format: a stored entry is its bucket, fingerprint and count.
 const RECORD_BYTES: usize = 24;
 /// An entry in memory, with its share of partly filled tree nodes.
 pub const ENTRY_BYTES: u64 = 54;
@@ -29,6 +28,8 @@ pub struct Counts {
     awaited: u64,
     /// Every key lies below this in both parts.
     bounds: Key,
+    /// The first key of each later piece, as far as a dump has come. A map cannot be entered by rank.
+    piece_starts: RefCell<Vec<Key>>,
 }
 
 impl Counts {
@@ -38,6 +39,7 @@ impl Counts {
             index: None,
             awaited: 0,
             bounds: (shape.buckets(), 1 << shape.width),
+            piece_starts: RefCell::default(),
         }
     }
 
@@ -59,6 +61,7 @@ impl Counts {
     }
 
     fn note_added(&mut self, (bucket, _): Key) {
+        self.piece_starts.get_mut().clear();
         if let Some(index) = &mut self.index {
             index.set((bucket / BUCKETS_PER_BIT) as usize, true);
         } else if self.map.len() == LEAST_FOR_INDEX {
@@ -72,6 +75,7 @@ impl Counts {
     }
 
     fn note_removed(&mut self, (bucket, _): Key) {
+        self.piece_starts.get_mut().clear();
         self.index.take_if(|_| self.map.is_empty());
         if let Some(index) = &mut self.index {
             let first = bucket - bucket % BUCKETS_PER_BIT;
@@ -120,26 +124,37 @@ impl Counts {
     pub fn decode(input: &mut Reader, shape: &Shape) -> Result<Self> {
         let awaited = input.u64()?;
         ensure(awaited <= MAX_SLOTS, "too many counts")?;
-        input.reserve(awaited * ENTRY_BYTES)?;
+        if awaited > 0 {
+            input.reserve(Footprint::exactly(awaited * ENTRY_BYTES))?;
+        }
         Ok(Self { awaited, ..Self::new(shape) })
     }
 }
 
 impl Part for Counts {
-    fn stored_bytes(&self) -> u64 {
+    fn span(&self) -> u64 {
         (self.len() + self.awaited) * RECORD_BYTES as u64
     }
 
-    fn pieces(&self, skip: usize) -> Pieces<'_> {
-        let per_piece = PIECE_BYTES / RECORD_BYTES;
-        let mut entries = self.map.iter().skip(skip * per_piece);
-        Box::new(std::iter::from_fn(move || {
-            let mut piece = Writer::default();
-            for (&(bucket, fingerprint), &count) in entries.by_ref().take(per_piece) {
-                piece.u64(bucket).u64(fingerprint).u64(count);
-            }
-            (!piece.0.is_empty()).then_some(Cow::Owned(piece.0))
-        }))
+    fn piece(&self, index: usize) -> Cow<'_, [u8]> {
+        const PER_PIECE: usize = PIECE_BYTES / RECORD_BYTES;
+        let mut later_starts = self.piece_starts.borrow_mut();
+        let start_of =
+            |starts: &[Key], index: usize| index.checked_sub(1).map_or((0, 0), |at| starts[at]);
+        while later_starts.len() < index {
+            let last_known = start_of(&later_starts, later_starts.len());
+            let Some((&next, _)) = self.map.range(last_known..).nth(PER_PIECE) else {
+                return Cow::default();
+            };
+            later_starts.push(next);
+        }
+        let mut piece = Writer::default();
+        for (&(bucket, fingerprint), &count) in
+            self.map.range(start_of(&later_starts, index)..).take(PER_PIECE)
+        {
+            piece.u64(bucket).u64(fingerprint).u64(count);
+        }
+        piece.0.into()
     }
 
     fn write(&mut self, offset: u64, bytes: Cow<[u8]>) -> Result<()> {

@@ -2,16 +2,16 @@
 
 use fearless_simd::dispatch;
 
-use super::shape::Seat;
+use super::shape::Target;
 use super::{Cuckoo, find};
 use crate::filter::group::{Mask, PerItem, first, positions};
-use crate::filter::{cpu, discard};
+use crate::filter::{Kernel, Resources};
 
-/// Shrinking is paid for in buckets scanned. Moving an entry costs about this many.
+/// Format: shrinking is paid for in buckets scanned. Moving an entry costs about this many.
 const MOVE_COST: u32 = 64;
-/// Several times what it takes to empty a table before the next one is due.
+/// Format: several times what it takes to empty a table before the next one is due.
 const SHRINK_PER_DELETE: u32 = 512;
-/// About half a millisecond.
+/// Format: about half a millisecond.
 const SHRINK_PER_COMPACT: u32 = 1 << 17;
 
 impl Cuckoo {
@@ -19,29 +19,35 @@ impl Cuckoo {
     ///
     /// That copy may be a colliding item's. The deleted item's own copy then lies in the same
     /// table or an older one, where by nesting it stands for the other item too.
-    pub fn delete(&mut self, items: &[&[u8]]) -> Mask {
-        let (mut seats, mut removed) = (PerItem::new(), 0);
-        dispatch!(cpu::level(), _ => {
-            self.seat_each(items, &mut seats);
+    pub(super) fn delete_group(
+        &mut self,
+        items: &[&[u8]],
+        kernel: Kernel,
+        resources: &mut dyn Resources,
+    ) -> Mask {
+        let (mut targets, mut removed) = (PerItem::new(), 0);
+        dispatch!(kernel.0, _ => {
+            self.target_each(items, &mut targets);
             // A delete only ever takes entries away, and this lookup warms the cache for it.
             let all = first(items.len());
-            for item in positions(if all == 1 { 1 } else { find(&self.tables, &seats, all) }) {
-                removed |= Mask::from(self.remove(&seats[item])) << item;
+            for item in positions(if all == 1 { 1 } else { find(&self.tables, &targets, all) }) {
+                removed |= Mask::from(self.remove(&targets[item], resources)) << item;
             }
         });
         removed
     }
 
     #[inline(always)]
-    fn remove(&mut self, seat: &Seat) -> bool {
+    fn remove(&mut self, target: &Target, resources: &mut dyn Resources) -> bool {
         for table in self.tables.iter_mut().rev() {
-            let address = table.shape.locate(seat);
+            let address = table.shape.locate(target);
             if table.holds(&address) {
                 table.remove(&address);
                 self.items = self.items.saturating_sub(1);
                 self.deletes = self.deletes.saturating_add(1);
-                self.revision = self.revision.wrapping_add(1);
-                self.shrink(SHRINK_PER_DELETE);
+                if self.tables.len() > 1 {
+                    self.shrink(SHRINK_PER_DELETE, resources);
+                }
                 return true;
             }
         }
@@ -49,10 +55,9 @@ impl Cuckoo {
     }
 
     /// Does a larger step of shrinking than a delete does, and tells whether anything changed.
-    pub fn compact(&mut self) -> bool {
+    pub(super) fn shrink_further(&mut self, resources: &mut dyn Resources) -> bool {
         let changed = std::mem::take(&mut self.deletes) > 0 || self.is_oversized();
-        self.shrink(SHRINK_PER_COMPACT);
-        self.revision = self.revision.wrapping_add(changed.into());
+        self.shrink(SHRINK_PER_COMPACT, resources);
         changed
     }
 
@@ -65,7 +70,7 @@ impl Cuckoo {
     }
 
     /// Moves entries from the newest table to older ones, and drops it once it is empty.
-    fn shrink(&mut self, mut budget: u32) {
+    fn shrink(&mut self, mut budget: u32, resources: &mut dyn Resources) {
         while budget > 0 && self.is_oversized() {
             let (newest, older) = self.tables.split_last_mut().expect("never empty");
             while budget > 0 && newest.keys() > 0 {
@@ -85,8 +90,8 @@ impl Cuckoo {
                 }
             }
             if let Some(empty) = self.tables.pop_if(|table| table.keys() == 0) {
-                let bytes = empty.bytes();
-                discard(empty, bytes);
+                let bytes = empty.footprint().taken;
+                resources.discard(empty, bytes);
                 self.tables.shrink_to_fit();
                 self.cursor = 0;
             }

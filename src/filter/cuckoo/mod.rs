@@ -1,5 +1,6 @@
 //! The scalable cuckoo filter: a chain of [nested](shape) tables that grows and shrinks.
 
+mod add;
 mod counts;
 mod delete;
 mod shape;
@@ -11,16 +12,16 @@ mod tests;
 
 use fearless_simd::dispatch;
 
-pub(super) use self::shape::Shape;
-use self::shape::{Address, Seat};
+use self::shape::{Shape, Target};
 use self::table::Table;
-use super::forecast::{Forecast, Placement};
-use super::group::{Added, Mask, PerItem, find_in, first};
+use super::group::{Added, Deleted, Mask, PerItem, find_in, first};
 use super::hash::Hash;
+use super::storage::size_class;
 use super::summary::any_of;
 use super::{
-    Allowance, Buffer, CuckooSpec, CuckooSummary, Error, Expansion, Request, Result, Summary, cpu,
+    Compaction, Context, CuckooSpec, CuckooSummary, Encoding, Footprint, Forecast, Layout,
 };
+use super::{Mover, Part, Request, Resources, Result, ShortList, Summary, Writer};
 
 /// Far more tables than growth can reach before memory ends.
 const MAX_TABLES: usize = 1024;
@@ -34,22 +35,13 @@ pub struct Cuckoo {
     deletes: u64,
     /// The next bucket of the newest table to move out.
     cursor: u64,
-    /// Counts changes, so that a dump notices entries moving under it.
-    revision: u64,
 }
 
 impl Cuckoo {
-    pub fn new(spec: CuckooSpec, allowance: Allowance) -> Result<Self> {
+    pub fn new(spec: CuckooSpec, resources: &mut dyn Resources) -> Result<Self> {
         let shape = Shape::first(&spec)?;
-        allowance(Request::new(0, shape.bytes()))?;
-        Ok(Self {
-            tables: vec![Table::new(shape)?],
-            spec,
-            items: 0,
-            deletes: 0,
-            cursor: 0,
-            revision: 0,
-        })
+        resources.grant(Request::new(0, size_class(shape.bytes())))?;
+        Ok(Self { tables: vec![Table::new(shape)?], spec, items: 0, deletes: 0, cursor: 0 })
     }
 
     pub fn spec(&self) -> CuckooSpec {
@@ -57,37 +49,39 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn seat(&self, item: &[u8]) -> Seat {
-        self.tables[0].shape.seat(Hash::of(item, self.spec.seed))
+    fn target(&self, item: &[u8]) -> Target {
+        self.tables[0].shape.target(Hash::of(item, self.spec.seed))
     }
 
     #[inline(always)]
-    fn seat_each(&self, items: &[&[u8]], seats: &mut PerItem<Seat>) {
+    fn target_each(&self, items: &[&[u8]], targets: &mut PerItem<Target>) {
         let (mut hashes, shape) = (PerItem::new(), self.tables[0].shape);
         Hash::each(items, self.spec.seed, &mut hashes);
         for &hash in &hashes {
-            seats.push(shape.seat(hash));
+            targets.push(shape.target(hash));
         }
     }
+}
 
-    // These are dispatched for the shifts and bit counts that come with the vector instructions.
-
-    pub fn contains(&self, items: &[&[u8]]) -> Mask {
-        dispatch!(cpu::level(), _ => {
+// Nothing here uses vectors. The kernel is chosen all the same, for the shifts and bit counts that
+// come with the vector instructions.
+impl Layout for Cuckoo {
+    fn contains(&self, items: &[&[u8]], context: Context) -> Mask {
+        dispatch!(context.kernel.0, _ => {
             if let [item] = items {
-                return find(&self.tables, &[self.seat(item)], 1);
+                return find(&self.tables, &[self.target(item)], 1);
             }
-            let mut seats = PerItem::new();
-            self.seat_each(items, &mut seats);
-            find(&self.tables, &seats, first(items.len()))
+            let mut targets = PerItem::new();
+            self.target_each(items, &mut targets);
+            find(&self.tables, &targets, first(items.len()))
         })
     }
 
-    pub fn copies(&self, item: &[u8]) -> u64 {
-        dispatch!(cpu::level(), _ => {
-            let (seat, mut copies) = (self.seat(item), 0_u64);
+    fn copies(&self, item: &[u8], context: Context) -> u64 {
+        dispatch!(context.kernel.0, _ => {
+            let (target, mut copies) = (self.target(item), 0_u64);
             for table in &self.tables {
-                let address = table.shape.locate(&seat);
+                let address = table.shape.locate(&target);
                 if table.holds(&address) {
                     copies = copies.saturating_add(table.count(&address));
                 }
@@ -96,166 +90,106 @@ impl Cuckoo {
         })
     }
 
-    /// Adds a copy of each item, except of those in `if_absent` that the filter holds.
-    pub fn add(&mut self, items: &[&[u8]], if_absent: Mask, allowance: Allowance) -> Added {
-        let (mut seats, mut added) = (PerItem::new(), Added::default());
-        dispatch!(cpu::level(), _ => {
-            self.seat_each(items, &mut seats);
-            let mut pending = first(items.len());
-            while pending != 0 {
-                pending = self.fill(&seats, pending, if_absent, &mut added, allowance);
-            }
-        });
-        let stored = u64::from(added.new.count_ones());
-        self.items = self.items.saturating_add(stored);
-        self.revision = self.revision.wrapping_add(stored);
-        added
-    }
-
-    /// Adds `pending` items in order to the oldest open table, and returns those that are left once
-    /// another table is due. With none open, the newest still counts repeats.
-    #[inline(always)]
-    fn fill(
+    fn add(
         &mut self,
-        seats: &[Seat],
-        mut pending: Mask,
+        items: &[&[u8]],
         if_absent: Mask,
-        added: &mut Added,
-        allowance: Allowance,
-    ) -> Mask {
-        let open = self.tables.iter().position(Table::is_open);
-        let index = open.unwrap_or(self.tables.len() - 1);
-        if pending & if_absent != 0 && self.tables.len() > 1 {
-            pending &= !find(&self.tables, seats, pending & if_absent);
-        }
-        let mut addresses = PerItem::new();
-        self.tables[index].locate(seats, pending, &mut addresses);
-        self.tables[index].prefetch_counters(&addresses);
-        self.tables[index].prefetch_moves(&addresses);
-        let is_fixed = self.spec.expansion == Expansion::Factor(0);
-        let mut addresses = &addresses[..];
-        loop {
-            let count = self.tables[index].insert_run(addresses, is_fixed);
-            let rest = (0..count).fold(pending, |rest, _| rest & (rest - 1));
-            added.accept(std::mem::replace(&mut pending, rest) ^ rest);
-            let [address, later @ ..] = &addresses[count..] else { break };
-            addresses = later;
-
-            let (table, item) = (&mut self.tables[index], pending & pending.wrapping_neg());
-            let known = table.holds(address);
-            if open.is_some() && !table.is_open() {
-                break;
-            } else if known && if_absent & item != 0 {
-            } else if is_fixed && !table.admits_when_fixed(address) {
-                added.refuse(item, Error::Full);
-            } else if known {
-                match self.store_repeat(index, address, allowance) {
-                    Ok(()) => added.accept(item),
-                    Err(cause) => added.refuse(item, cause),
-                }
-            } else if open.is_some() {
-                table.insert(address, self.spec.max_iterations);
-                added.accept(item);
-            } else if let Err(cause) = self.grow(allowance) {
-                added.refuse(item, cause);
-            } else {
-                added.growths += 1;
-                break;
-            }
-            pending ^= item;
-        }
-        pending
+        context: Context,
+        resources: &mut dyn Resources,
+    ) -> Added {
+        self.add_group(items, if_absent, context.kernel, resources)
     }
 
-    #[inline(always)]
-    fn store_repeat(
+    fn delete(
         &mut self,
-        index: usize,
-        address: &Address,
-        allowance: Allowance,
-    ) -> Result<()> {
-        if let Some(wanted) = self.tables[index].bytes_for_repeat() {
-            allowance(Request::new(self.heap_bytes(), wanted))?;
-            self.tables[index].make_room_for_repeat()?;
+        items: &[&[u8]],
+        _: Compaction,
+        context: Context,
+        resources: &mut dyn Resources,
+    ) -> Deleted {
+        Deleted {
+            removed: self.delete_group(items, context.kernel, resources),
+            ..Deleted::default()
         }
-        self.tables[index].repeat(address, 1);
-        Ok(())
     }
 
-    #[cold]
-    fn grow(&mut self, allowance: Allowance) -> Result<()> {
-        let tables = self.tables.len();
-        if tables == MAX_TABLES {
-            return Err(Error::CannotGrow);
-        }
-        let spent: f64 =
-            self.tables.iter().map(|table| table.shape.error(table.shape.capacity())).sum();
-        let shape = self.tables[tables - 1].shape.next(
-            self.spec.expansion,
-            tables,
-            self.spec.error - spent,
-        )?;
-        allowance(Request { tables, ..Request::new(self.heap_bytes(), shape.bytes()) })?;
-        let table = Table::new(shape)?;
-        self.tables.reserve_exact(1);
-        self.tables.push(table);
-        self.cursor = 0;
-        Ok(())
+    fn compact(&mut self, resources: &mut dyn Resources) -> bool {
+        self.shrink_further(resources)
     }
 
-    #[inline]
-    pub(super) fn forecast(&self) -> Option<Forecast> {
-        let newest = self.tables.last()?;
-        let placement = || Placement::Cuckoo { seed: self.spec.seed, shape: newest.shape };
-        Forecast::of(newest.buffers().next()?, placement)
+    fn emptied(&self, resources: &mut dyn Resources) -> Result<Self> {
+        Self::new(self.spec, resources)
     }
 
-    pub fn count(&self) -> u64 {
+    fn count(&self, _: u64) -> u64 {
         self.items
     }
 
-    pub fn heap_bytes(&self) -> u64 {
-        size_of::<Self>() as u64 + self.tables.iter().map(Table::bytes).sum::<u64>()
-    }
-
-    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
-        self.tables.iter().flat_map(Table::buffers)
-    }
-
-    pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
-        self.tables.iter_mut().flat_map(Table::buffers_mut)
-    }
-
-    pub fn estimated_error(&self) -> f64 {
+    fn estimated_error(&self, _: u64) -> f64 {
         any_of(self.tables.iter().map(|table| table.shape.error(table.keys())))
     }
 
-    pub fn summary(&self) -> Summary {
+    fn summary(&self, _: u64) -> Summary {
         let CuckooSpec { error, bucket_size, max_iterations, expansion, seed, .. } = self.spec;
-        let buckets = self.tables[0].shape.buckets();
+        let (buckets, deletes) = (self.tables[0].shape.buckets(), self.deletes);
         Summary {
+            encoding: Encoding::Tables,
             error: Some(error),
             items: self.items,
             expansion: expansion.factor().into(),
             seed: Some(seed),
-            cuckoo: Some(CuckooSummary {
-                buckets,
-                bucket_size,
-                max_iterations,
-                deletes: self.deletes,
-            }),
+            cuckoo: Some(CuckooSummary { buckets, bucket_size, max_iterations, deletes }),
             ..Summary::of(self.tables.iter().map(Table::summary))
         }
+    }
+
+    fn forecast(&self) -> Option<Forecast> {
+        let large: Vec<_> =
+            self.tables.iter().rev().map_while(Table::large_slots).take(4).collect();
+        let (seed, first) = (self.spec.seed, self.tables[0].shape);
+        (!large.is_empty()).then(|| -> Forecast {
+            Box::new(move |item| {
+                let target = first.target(Hash::of(item, seed));
+                for (shape, slots) in &large {
+                    shape.prefetch(*slots, shape.locate(&target).buckets);
+                }
+            })
+        })
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of_boxed(&*self.tables) + self.tables.iter().map(Table::footprint).sum()
+    }
+
+    fn relocate(&mut self, mover: &mut impl Mover) {
+        mover.vec(&mut self.tables);
+        self.tables.iter_mut().for_each(|table| table.relocate(mover));
+    }
+
+    fn encode(&self, out: &mut Writer) {
+        self.write_header(out);
+    }
+
+    fn parts(&self) -> ShortList<&dyn Part> {
+        self.tables.iter().flat_map(Table::parts).collect()
+    }
+
+    fn parts_mut(&mut self) -> ShortList<&mut dyn Part> {
+        self.tables.iter_mut().flat_map(Table::parts_mut).collect()
+    }
+
+    fn finish_loading(&mut self) {
+        self.tables.iter_mut().for_each(Table::finish_loading);
     }
 }
 
 /// The `candidates` that any of `tables` holds.
 #[inline(always)]
-fn find(tables: &[Table], seats: &[Seat], candidates: Mask) -> Mask {
-    if let [seat] = seats {
+fn find(tables: &[Table], targets: &[Target], candidates: Mask) -> Mask {
+    if let [target] = targets {
         // Branching lets the processor run ahead into the next table; a mask would not.
         for table in tables.iter().rev() {
-            if table.holds(&table.shape.locate(seat)) {
+            if table.holds(&table.shape.locate(target)) {
                 return 1;
             }
         }
@@ -265,6 +199,6 @@ fn find(tables: &[Table], seats: &[Seat], candidates: Mask) -> Mask {
         tables,
         candidates,
         #[inline(always)]
-        |table, candidates| table.sieve(seats, candidates),
+        |table, candidates| table.sieve(targets, candidates),
     )
 }

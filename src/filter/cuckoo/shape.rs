@@ -9,9 +9,9 @@ use crate::filter::hash::{Hash, mix, scale};
 use crate::filter::storage::Region;
 use crate::filter::{CuckooSpec, Error, Expansion, Result};
 
-/// Narrower fingerprints would collide so often that counting the collisions ate the saving.
+/// Format: narrower fingerprints would collide so often that counting the collisions ate the saving.
 const MIN_WIDTH: u8 = 12;
-/// The place of an item in a grown table draws on 32 bits of hash.
+/// Format: the place of an item in a grown table draws on 32 bits of hash.
 const MAX_SCALE: u64 = u32::MAX as u64;
 /// No table can be allocated that has more, and arithmetic on its bits cannot overflow.
 pub const MAX_SLOTS: u64 = 1 << 48;
@@ -28,17 +28,19 @@ pub struct Shape {
     pub bucket_size: u8,
 }
 
-/// What an item's addresses in all tables of a filter have in common.
+/// What an item's hash decides once for all tables of a filter.
 #[derive(Clone, Copy)]
-pub struct Seat {
-    /// In the first table: the item's bucket, and what that and its alternate add up to.
+pub struct Target {
+    /// The item's first bucket.
     bucket: Place,
+    /// The sum of its two buckets, modulo the size of the table. Subtracting either gives the other.
     sum: Place,
     /// Each table takes as many of the top bits as it has room for.
     fingerprint: u64,
 }
 
-/// A number of buckets within the first table, and which copy of that table a larger one uses.
+/// A bucket number for tables of any size. A larger table is like several copies of the first one
+/// laid end to end: `base` counts within a copy, and `copy` modulo their number chooses one.
 #[derive(Clone, Copy)]
 struct Place {
     base: u64,
@@ -61,7 +63,7 @@ impl Address {
     }
 }
 
-/// The load that a table reaches, in simulation, before displacing residents starts to fail.
+/// Format: the load that a table reaches, in simulation, before displacing residents starts to fail.
 /// The default stops short of its 94%, since the last adds before that are by far the slowest.
 fn target_load(bucket_size: u8, max_iterations: u16) -> f64 {
     let by_iterations = match bucket_size {
@@ -94,6 +96,7 @@ impl Shape {
 
     /// The table to follow this one, the last of `tables`, given the error rate still `unspent`.
     pub fn next(&self, expansion: Expansion, tables: usize, unspent: f64) -> Result<Self> {
+        // Format: these ratios, and the part of the error rate that each table takes.
         let ratio = match expansion {
             Expansion::Auto if self.capacity() < 500_000 => 4,
             // Lookups visit every table, so even EXPANSION 1 has to double now and then.
@@ -161,12 +164,12 @@ impl Shape {
 
     /// The same in every table of a filter.
     #[inline(always)]
-    pub fn seat(&self, hash: Hash) -> Seat {
+    pub fn target(&self, hash: Hash) -> Target {
         // Never 0, which marks an empty slot.
         let base = 1 + scale(hash.mark, (1 << self.base_width) - 1);
         let fingerprint =
             base << (64 - self.base_width) | hash.mark.swap_bytes() >> self.base_width;
-        Seat { bucket: self.place(hash.place), sum: self.sum_for(base), fingerprint }
+        Target { bucket: self.place(hash.place), sum: self.sum_for(base), fingerprint }
     }
 
     #[inline(always)]
@@ -184,8 +187,8 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub fn locate(&self, seat: &Seat) -> Address {
-        self.pair(self.resolve(seat.bucket), seat.sum, seat.fingerprint >> (64 - self.width))
+    pub fn locate(&self, target: &Target) -> Address {
+        self.pair(self.resolve(target.bucket), target.sum, target.fingerprint >> (64 - self.width))
     }
 
     /// The address of a fingerprint that lies in `bucket`.
@@ -196,7 +199,7 @@ impl Shape {
 
     /// Starts loading `buckets` from the `slots` of a table of this shape.
     #[inline(always)]
-    pub(in crate::filter) fn prefetch<const N: usize>(&self, slots: Region, buckets: [u64; N]) {
+    pub fn prefetch<const N: usize>(&self, slots: Region, buckets: [u64; N]) {
         for bucket in buckets {
             let byte = (bucket * u64::from(self.bucket_size) * u64::from(self.width) / 8) as usize;
             slots.prefetch(byte);

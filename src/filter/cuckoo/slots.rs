@@ -1,9 +1,14 @@
 //! Buckets of slots of any width, packed bit to bit and searched a machine word at a time.
+//!
+//! The packing is by hand: `bitvec` cannot compare all slots of a bucket at once, which needs the
+//! same words that reading and writing a slot do.
 
+use std::borrow::Cow;
 use std::hint::select_unpredictable;
-use std::ops::DerefMut;
+use std::ops::{DerefMut, Range};
 
-use crate::filter::{Buffer, Result};
+use crate::filter::storage::Buffer;
+use crate::filter::{Part, Result};
 
 /// The widest slot that one unaligned word always covers.
 pub const MAX_WIDTH: u8 = 56;
@@ -20,10 +25,17 @@ pub struct Slots<Data = Buffer> {
     per_word: u8,
     /// 2^15 over the width, rounded up, which turns a division into a multiplication.
     reciprocal: u16,
+    /// Counts occupied slots while a load goes on. Doing it at the end would be a long pause.
+    tally: Option<Box<Tally>>,
+}
+
+struct Tally {
+    buckets: u64,
+    occupied: u64,
 }
 
 impl Slots {
-    /// The bytes for `count` slots, padded so that a word can be read at the last one.
+    /// Format: the bytes for `count` slots, padded so that a word can be read at the last one.
     pub fn bytes_for(count: u64, width: u8) -> u64 {
         count.saturating_mul(width.into()).div_ceil(8) + 7
     }
@@ -38,14 +50,52 @@ impl Slots {
         let low_bits: u64 = (0..per_word).fold(0, |bits, slot| bits | 1 << (slot * width));
         let (top_bits, reciprocal) =
             (low_bits << (width - 1), (1_u16 << 15).div_ceil(width.into()));
-        Self { data, low_bits, top_bits, width, bucket_size, per_word, reciprocal }
+        Self { data, low_bits, top_bits, width, bucket_size, per_word, reciprocal, tally: None }
     }
 
     /// The same slots with their sizes in registers, where a write to the data cannot disturb them.
     #[inline(always)]
     pub fn in_registers(&mut self) -> Slots<&mut [u8]> {
         let Self { low_bits, top_bits, width, bucket_size, per_word, reciprocal, .. } = *self;
-        Slots { data: &mut self.data, low_bits, top_bits, width, bucket_size, per_word, reciprocal }
+        let (data, tally) = (&mut *self.data, None);
+        Slots { data, low_bits, top_bits, width, bucket_size, per_word, reciprocal, tally }
+    }
+
+    pub fn start_tally(&mut self, buckets: u64) {
+        self.tally = Some(Tally { buckets, occupied: 0 }.into());
+    }
+
+    pub fn take_tally(&mut self) -> Option<u64> {
+        self.tally.take().map(|tally| tally.occupied)
+    }
+
+    pub fn occupied_in(&self, buckets: Range<u64>) -> u64 {
+        buckets
+            .map(|bucket| u64::from(self.bucket_size) - u64::from(self.count(bucket, EMPTY)))
+            .sum()
+    }
+}
+
+impl Part for Slots {
+    fn span(&self) -> u64 {
+        self.data.span()
+    }
+
+    fn piece(&self, index: usize) -> Cow<'_, [u8]> {
+        self.data.piece(index)
+    }
+
+    /// Pieces come in order, so each completes the buckets that end in it.
+    fn write(&mut self, offset: u64, bytes: Cow<[u8]>) -> Result<()> {
+        let end = offset + bytes.len() as u64;
+        self.data.write(offset, bytes)?;
+        if let Some(mut tally) = self.tally.take() {
+            let bucket_bits = u64::from(self.bucket_size) * u64::from(self.width);
+            let complete_at = |byte: u64| (byte * 8 / bucket_bits).min(tally.buckets);
+            tally.occupied += self.occupied_in(complete_at(offset)..complete_at(end));
+            self.tally = Some(tally);
+        }
+        Ok(())
     }
 }
 

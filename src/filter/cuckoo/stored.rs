@@ -2,25 +2,16 @@
 
 use super::table::Table;
 use super::{Cuckoo, MAX_TABLES, Shape};
-use crate::filter::codec::{Part, Reader, Writer};
-use crate::filter::error::ensure;
-use crate::filter::{CuckooSpec, Expansion, MAX_CAPACITY, MAX_EXPANSION, MIN_CUCKOO_ERROR, Result};
+use crate::filter::{CuckooSpec, Expansion, Format, Reader, Result, Writer, ensure};
+use crate::filter::{MAX_CAPACITY, MAX_EXPANSION, MIN_CUCKOO_ERROR};
 
 impl Cuckoo {
-    pub fn parts(&self) -> impl Iterator<Item = &dyn Part> {
-        self.tables.iter().flat_map(Table::parts)
-    }
-
-    pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut dyn Part> {
-        self.tables.iter_mut().flat_map(Table::parts_mut)
-    }
-
-    pub fn encode(&self, out: &mut Writer) {
+    pub(super) fn write_header(&self, out: &mut Writer) {
         let CuckooSpec { capacity, error, bucket_size, max_iterations, expansion, seed } =
             self.spec;
         out.u64(seed).f64(error).u64(capacity).u8(bucket_size).u16(max_iterations);
         out.flag(expansion == Expansion::Auto).u16(expansion.factor());
-        out.u64(self.items).u64(self.deletes).u64(self.cursor).u64(self.revision);
+        out.u64(self.items).u64(self.deletes).u64(self.cursor);
         let first = &self.tables[0].shape;
         out.u64(first.base_buckets).u8(first.base_width).u16(self.tables.len() as u16);
         self.tables.iter().for_each(|table| table.encode(out));
@@ -36,8 +27,10 @@ impl Cuckoo {
             "bad error rate or expansion",
         )?;
         ensure(capacity <= MAX_CAPACITY && max_iterations > 0, "bad capacity or iterations")?;
-        let (items, deletes, cursor, revision) =
-            (input.u64()?, input.u64()?, input.u64()?, input.u64()?);
+        let (items, deletes, cursor) = (input.u64()?, input.u64()?, input.u64()?);
+        if input.format == Format::One {
+            let _changes_counted_for_dumps = input.u64()?;
+        }
 
         let (base_buckets, base_width, count) = (input.u64()?, input.u8()?, input.u16()?);
         let most = if expansion.factor() == 0 { 1 } else { MAX_TABLES };
@@ -51,18 +44,14 @@ impl Cuckoo {
             bucket_size,
         };
         let mut tables = Vec::with_capacity(count.into());
-        for _ in 0..count {
-            let table = Table::decode(input, &shape)?;
+        for index in 0..count {
+            // A later table is dropped once its count reaches zero, so that is not taken on trust.
+            let table = Table::decode(input, &shape, index > 0)?;
             shape = table.shape;
             tables.push(table);
         }
         ensure(cursor < shape.buckets(), "bad cursor")?;
         let spec = CuckooSpec { capacity, error, bucket_size, max_iterations, expansion, seed };
-        Ok(Self { tables, spec, items, deletes, cursor, revision })
-    }
-
-    /// A table is dropped once its count reaches zero, so a loaded count is not taken on trust.
-    pub fn recount_grown_tables(&mut self) {
-        self.tables[1..].iter_mut().for_each(Table::recount);
+        Ok(Self { tables, spec, items, deletes, cursor })
     }
 }

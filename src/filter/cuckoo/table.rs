@@ -7,19 +7,19 @@
 use arrayvec::ArrayVec;
 
 use super::counts::{Counts, ENTRY_BYTES};
-use super::shape::{Address, MAX_SLOTS, Seat, Shape};
+use super::shape::{Address, MAX_SLOTS, Shape, Target};
 use super::slots::{EMPTY, Slots};
-use crate::filter::codec::{Part, Reader, Writer};
-use crate::filter::error::ensure;
 use crate::filter::group::{Mask, PerItem, positions};
 use crate::filter::hash::{mix, scale};
-use crate::filter::{Buffer, LayerSummary, Result};
+use crate::filter::storage::Region;
+use crate::filter::{Footprint, LayerSummary, Mover, Part, Reader, Result, Writer, ensure};
 
+/// Format.
 const COUNTER_WIDTH: u8 = 4;
 const COUNTER_MAX: u64 = (1 << COUNTER_WIDTH) - 1;
-/// Residents of a full bucket whose alternates are tried before one is evicted.
+/// Format: residents of a full bucket whose alternates are tried before one is evicted.
 const LOOKAHEAD: usize = 4;
-/// Few displacements take more steps.
+/// How far ahead displacements are prefetched. Nearly all end sooner.
 const REHEARSED_STEPS: u64 = 8;
 /// The map of repeats asks for memory in steps of this many entries.
 const REPEATS_PER_REQUEST: u64 = 1024;
@@ -67,11 +67,11 @@ impl Table {
 
     /// Appends the address of each of `items`, and starts loading its buckets.
     #[inline(always)]
-    pub fn locate(&self, seats: &[Seat], items: Mask, addresses: &mut PerItem<Address>) {
-        let prefetches = seats.len() > 1 && self.slots.data.outgrows_cache();
+    pub fn locate(&self, targets: &[Target], items: Mask, addresses: &mut PerItem<Address>) {
+        let prefetches = targets.len() > 1 && self.slots.data.outgrows_cache();
         let (shape, slots) = (self.shape, self.slots.data.region());
         for item in positions(items) {
-            let address = shape.locate(&seats[item]);
+            let address = shape.locate(&targets[item]);
             if prefetches {
                 shape.prefetch(slots, address.buckets);
             }
@@ -81,9 +81,9 @@ impl Table {
 
     /// The `candidates` that this table holds.
     #[inline(always)]
-    pub fn sieve(&self, seats: &[Seat], candidates: Mask) -> Mask {
+    pub fn sieve(&self, targets: &[Target], candidates: Mask) -> Mask {
         let mut addresses = PerItem::new();
-        self.locate(seats, candidates, &mut addresses);
+        self.locate(targets, candidates, &mut addresses);
         let mut held = 0;
         for (address, item) in addresses.iter().zip(positions(candidates)) {
             held |= Mask::from(self.holds(address)) << item;
@@ -163,7 +163,7 @@ impl Table {
         if stored == 0 { 0 } else { stored.saturating_add(self.repeats.get(address.key())) }
     }
 
-    /// Repeats well beyond what chance collisions of distinct items lead to.
+    /// Format: repeats well beyond what chance collisions of distinct items lead to.
     fn needs_counters(&self) -> bool {
         self.counters.is_none() && self.repeats.len() >= (self.shape.capacity() / 128).max(16)
     }
@@ -324,41 +324,46 @@ impl Table {
         Some((address, copies.saturating_add(self.repeats.remove(address.key()))))
     }
 
-    pub fn recount(&mut self) {
-        let empty = (0..self.shape.buckets()).map(|bucket| self.slots.count(bucket, EMPTY));
-        self.occupied = self.shape.slots() - empty.map(u64::from).sum::<u64>();
+    /// The shape and place of the slots, if they are too large for the cache.
+    pub fn large_slots(&self) -> Option<(Shape, Region)> {
+        self.slots.data.outgrows_cache().then(|| (self.shape, self.slots.data.region()))
     }
 
-    pub fn bytes(&self) -> u64 {
-        let counters = self.counters.as_ref().map_or(0, |counters| counters.data.size());
-        let maps = (self.stash.len() + self.repeats.len()) * ENTRY_BYTES;
-        size_of::<Self>() as u64 + self.slots.data.size() + counters + maps
+    pub fn footprint(&self) -> Footprint {
+        let counters = self.counters.iter().map(|counters| counters.data.footprint());
+        let maps = Footprint::exactly((self.stash.len() + self.repeats.len()) * ENTRY_BYTES);
+        self.slots.data.footprint() + counters.sum() + maps
     }
 
-    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
-        std::iter::once(&self.slots).chain(&self.counters).map(|slots| &slots.data)
-    }
-
-    pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut Buffer> {
-        std::iter::once(&mut self.slots).chain(&mut self.counters).map(|slots| &mut slots.data)
+    pub fn relocate(&mut self, mover: &mut impl Mover) {
+        self.slots.data.relocate(mover);
+        self.counters.iter_mut().for_each(|counters| counters.data.relocate(mover));
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &dyn Part> {
-        self.buffers()
-            .map(|buffer| buffer as &dyn Part)
-            .chain([&self.stash as _, &self.repeats as _])
+        let slots = std::iter::once(&self.slots).chain(&self.counters);
+        slots.map(|slots| slots as &dyn Part).chain([&self.stash as _, &self.repeats as _])
     }
 
     pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut dyn Part> {
         let slots = std::iter::once(&mut self.slots).chain(&mut self.counters);
         slots
-            .map(|slots| &mut slots.data as &mut dyn Part)
+            .map(|slots| slots as &mut dyn Part)
             .chain([&mut self.stash as _, &mut self.repeats as _])
+    }
+
+    pub fn finish_loading(&mut self) {
+        self.occupied = self.slots.take_tally().unwrap_or(self.occupied);
+    }
+
+    #[cfg(test)]
+    pub fn occupied_slots(&self) -> [u64; 2] {
+        [self.occupied, self.slots.occupied_in(0..self.shape.buckets())]
     }
 
     pub fn summary(&self) -> LayerSummary {
         LayerSummary {
-            bytes: self.bytes(),
+            bytes: self.footprint().asked,
             capacity: self.shape.capacity(),
             items: self.keys(),
             bits_per_item: self.shape.width.into(),
@@ -374,8 +379,9 @@ impl Table {
         self.repeats.encode(out);
     }
 
-    /// Reads the table that follows one of shape `older`.
-    pub fn decode(input: &mut Reader, older: &Shape) -> Result<Self> {
+    /// Reads the table that follows one of shape `older`. If it `recounts`, the slots that arrive
+    /// decide how many are occupied, and not the header.
+    pub fn decode(input: &mut Reader, older: &Shape, recounts: bool) -> Result<Self> {
         let shape = Shape { scale: input.u64()?, width: input.u8()?, ..*older };
         let nested = shape.scale.is_multiple_of(older.scale) && shape.width >= older.width;
         ensure(nested && shape.is_valid(), "bad table shape")?;
@@ -386,7 +392,10 @@ impl Table {
             let data = input.buffer(Slots::bytes_for(shape.slots(), width))?;
             Ok(Slots::over(data, width, shape.bucket_size))
         };
-        let slots = slots_of(shape.width)?;
+        let mut slots = slots_of(shape.width)?;
+        if recounts {
+            slots.start_tally(shape.buckets());
+        }
         let counters = has_counters.then(|| slots_of(COUNTER_WIDTH)).transpose()?;
         Ok(Self { shape, slots, occupied, stash, counters, repeats })
     }

@@ -3,7 +3,15 @@ use std::collections::HashMap;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::*;
-use crate::filter::unlimited;
+use crate::filter::{Expansion, Format, Reader, Unlimited};
+
+fn add(filter: &mut Cuckoo, item: &[u8]) -> Mask {
+    filter.add(&[item], 0, Context::at(0), &mut Unlimited).new
+}
+
+fn delete(filter: &mut Cuckoo, item: &[u8]) -> Mask {
+    filter.delete(&[item], Compaction::Always, Context::at(0), &mut Unlimited).removed
+}
 
 /// A filter whose 3-bit fingerprints collide all the time, and get wider as it grows.
 fn colliding_filter(random: &mut StdRng) -> Cuckoo {
@@ -18,7 +26,7 @@ fn colliding_filter(random: &mut StdRng) -> Cuckoo {
         expansion: expansions[random.random_range(0..4)],
         seed: random.random(),
     };
-    let mut filter = Cuckoo::new(spec, &mut unlimited).unwrap();
+    let mut filter = Cuckoo::new(spec, &mut Unlimited).unwrap();
     filter.tables[0] =
         Table::new(Shape { base_width: 3, width: 3, ..filter.tables[0].shape }).unwrap();
     filter
@@ -35,24 +43,25 @@ fn deleting_added_items_never_loses_another_across_growth_and_shrinking() {
             for step in 0..700 {
                 if random.random_bool(add_chance) {
                     let item = random.random_range(0..600_u16).to_le_bytes();
-                    assert_eq!(filter.add(&[&item], 0, &mut unlimited).new, 1, "seed {seed}");
+                    assert_eq!(add(&mut filter, &item), 1, "seed {seed}");
                     held.push(item);
                 } else if !held.is_empty() {
                     let item = held.swap_remove(random.random_range(0..held.len()));
-                    assert_eq!(filter.delete(&[&item]), 1, "seed {seed}");
+                    assert_eq!(delete(&mut filter, &item), 1, "seed {seed}");
                 }
                 if step % 25 == 0 {
                     let mut copies = HashMap::<_, u64>::new();
                     held.iter().for_each(|item| *copies.entry(item).or_default() += 1);
                     for (item, count) in copies {
                         assert!(
-                            filter.contains(&[item]) == 1 && filter.copies(item) >= count,
+                            filter.contains(&[item], Context::at(0)) == 1
+                                && filter.copies(item, Context::at(0)) >= count,
                             "seed {seed}"
                         );
                     }
                 }
             }
-            assert_eq!(filter.count(), held.len() as u64);
+            assert_eq!(filter.count(0), held.len() as u64);
             most_tables = most_tables.max(filter.tables.len());
             widened |= filter.tables.iter().any(|table| table.shape.width > 3);
         }
@@ -69,20 +78,27 @@ fn counts_follow_the_slots_even_when_those_are_damaged() {
     let spec = CuckooSpec { capacity: 24, max_iterations: 3, ..CuckooSpec::DEFAULT };
     // One fingerprint in every slot, and one that narrows to nothing.
     for damage in [[0x73, 0x73], [0x01, 0x00]] {
-        let mut filter = Cuckoo::new(spec, &mut unlimited).unwrap();
-        let add = |filter: &mut Cuckoo, numbers: std::ops::Range<u8>| {
-            numbers.for_each(|number| _ = filter.add(&[&[number]], 0, &mut unlimited));
-        };
-        add(&mut filter, 0..30);
-        filter.buffers_mut().last().unwrap().as_chunks_mut().0[..40].fill(damage);
-        filter.recount_grown_tables();
-        add(&mut filter, 30..200);
+        let mut filter = Cuckoo::new(spec, &mut Unlimited).unwrap();
+        (0..30).for_each(|number| _ = add(&mut filter, &[number]));
+        let mut header = Writer::default();
+        filter.encode(&mut header);
+        let mut body: Vec<_> = filter.parts().iter().map(|part| part.piece(0).to_vec()).collect();
+        let newest_slots = body.iter_mut().max_by_key(|piece| piece.len()).unwrap();
+        newest_slots.as_chunks_mut().0[..40].fill(damage);
+
+        let resources = &mut Unlimited;
+        let mut filter =
+            Cuckoo::decode(&mut Reader::new(&header.0, Format::CURRENT, resources)).unwrap();
+        for (part, piece) in filter.parts_mut().into_iter().zip(body) {
+            part.write(0, piece.into()).unwrap();
+        }
+        filter.finish_loading();
+        (30..200).for_each(|number| _ = add(&mut filter, &[number]));
         for number in (0..200).rev() {
-            assert!(filter.delete(&[&[number]]) == 1 || number < 30);
-            let keys = |filter: &Cuckoo| filter.tables.iter().map(Table::keys).collect::<Vec<_>>();
-            let counted = keys(&filter);
-            filter.tables.iter_mut().for_each(Table::recount);
-            assert_eq!(keys(&filter), counted);
+            assert!(delete(&mut filter, &[number]) == 1 || number < 30);
+            for [counted, found] in filter.tables.iter().map(Table::occupied_slots) {
+                assert_eq!(counted, found);
+            }
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Commands that change one filter, and what each means for its model.
 
-use ironbloom::filter::codec::chunks;
-use ironbloom::filter::{BloomSpec, CuckooSpec, Entry, Expansion, Filter, Spec, unlimited};
+use ironbloom::filter::{BloomSpec, CuckooSpec, Expansion, Spec};
 use rand::RngExt;
 use redis::Value;
 
 use super::{Items, Model, Run, is_error};
 use crate::harness::{Family, Talk, command, item};
+use crate::support::imported::empty_chunks;
 
 fn words(numbers: &[u64], separator: &str) -> String {
     numbers.iter().copied().map(item).collect::<Vec<_>>().join(separator)
@@ -33,9 +33,12 @@ impl Run {
         );
         if self.random.random_ratio(1, 4) {
             let spec = match family {
-                Family::Bloom => {
-                    Spec::ImportedBloom(BloomSpec { capacity, error, expansion, seed })
-                }
+                Family::Bloom => Spec::ImportedBloom(BloomSpec {
+                    capacity,
+                    error,
+                    expansion,
+                    ..BloomSpec::DEFAULT
+                }),
                 Family::Cuckoo => Spec::ImportedCuckoo(CuckooSpec {
                     capacity,
                     bucket_size,
@@ -43,12 +46,8 @@ impl Run {
                     ..CuckooSpec::REDISBLOOM
                 }),
             };
-            let entry = Entry::new(Filter::new(spec, &mut unlimited).unwrap());
-            for chunk in chunks::all(&entry) {
-                self.con.send(
-                    command(&format!("{family}.LOADCHUNK {key} {}", chunk.cursor))
-                        .arg(&*chunk.bytes),
-                );
+            for (cursor, data) in empty_chunks(spec) {
+                self.con.send(command(&format!("{family}.LOADCHUNK {key} {cursor}")).arg(data));
             }
             return;
         }

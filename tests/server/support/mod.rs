@@ -1,6 +1,7 @@
 //! What the tests of commands share on top of the harness.
 
 mod client;
+pub mod imported;
 mod pool;
 pub mod specimens;
 

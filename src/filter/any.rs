@@ -1,0 +1,281 @@
+//! A filter in any layout.
+
+use super::bloom::Bloom;
+use super::cuckoo::Cuckoo;
+use super::group::{Added, Deleted, Mask};
+use super::paged::Paged;
+use super::{BloomSpec, Compaction, Context, CuckooSpec, Error, Expansion, Family, Footprint};
+use super::{Forecast, Layout, MAX_CAPACITY, MAX_EXPANSION, Mover, Part, Reader, Resources};
+use super::{Result, ShortList, Spec, Summary, Window, Writer, imported};
+
+/// A filter. The layouts that small keys have are inline, so that such a key is one allocation.
+pub enum Filter {
+    /// A scalable Bloom filter.
+    Bloom(Bloom),
+    /// A Bloom filter that forgets.
+    Window(Window),
+    /// A chain of cuckoo tables.
+    Cuckoo(Box<Cuckoo>),
+    /// A table of pages that grows one page at a time.
+    Paged(Paged),
+    /// RedisBloom's Bloom layout.
+    ImportedBloom(Box<imported::Bloom>),
+    /// RedisBloom's cuckoo layout.
+    ImportedCuckoo(Box<imported::Cuckoo>),
+}
+
+/// Format: the byte that names each layout in a header.
+mod tag {
+    pub const BLOOM: u8 = 0;
+    pub const WINDOW: u8 = 1;
+    pub const CUCKOO: u8 = 2;
+    pub const IMPORTED_BLOOM: u8 = 3;
+    pub const IMPORTED_CUCKOO: u8 = 4;
+    pub const PAGED: u8 = 5;
+}
+
+/// Evaluates `$body` on whichever layout `$filter` has, after `$if_boxed` for those in a box.
+macro_rules! any_layout {
+    ($filter:expr, $inner:ident => $body:expr $(, $if_boxed:expr)?) => {
+        match $filter {
+            Filter::Bloom($inner) => $body,
+            Filter::Window($inner) => $body,
+            Filter::Paged($inner) => $body,
+            Filter::Cuckoo($inner) => { $($if_boxed;)? $body }
+            Filter::ImportedBloom($inner) => { $($if_boxed;)? $body }
+            Filter::ImportedCuckoo($inner) => { $($if_boxed;)? $body }
+        }
+    };
+}
+
+impl Filter {
+    /// An empty filter.
+    pub fn new(spec: Spec, resources: &mut dyn Resources) -> Result<Self> {
+        Ok(match spec {
+            Spec::Bloom(spec) => Self::Bloom(Bloom::new(spec, resources)?),
+            Spec::Window(spec) => Self::Window(Window::new(spec, resources)?),
+            Spec::Cuckoo(spec) => Self::Cuckoo(Cuckoo::new(spec, resources)?.into()),
+            Spec::Paged(spec) => Self::Paged(Paged::new(spec, resources)?),
+            Spec::ImportedBloom(spec) => {
+                Self::ImportedBloom(imported::Bloom::new(spec, resources)?.into())
+            }
+            Spec::ImportedCuckoo(spec) => {
+                Self::ImportedCuckoo(imported::Cuckoo::new(spec, resources)?.into())
+            }
+        })
+    }
+
+    /// The filter that [`encode_tagged`](Self::encode_tagged) describes, with its body still empty.
+    pub fn decode(input: &mut Reader) -> Result<Self> {
+        Ok(match input.u8()? {
+            tag::BLOOM => Self::Bloom(Bloom::decode(input)?),
+            tag::WINDOW => Self::Window(Window::decode(input)?),
+            tag::CUCKOO => Self::Cuckoo(Cuckoo::decode(input)?.into()),
+            tag::PAGED => Self::Paged(Paged::decode(input)?),
+            tag::IMPORTED_BLOOM => Self::ImportedBloom(imported::Bloom::decode(input)?.into()),
+            tag::IMPORTED_CUCKOO => Self::ImportedCuckoo(imported::Cuckoo::decode(input)?.into()),
+            _unknown => return Err(Error::Corrupt("unknown layout")),
+        })
+    }
+
+    /// Writes which layout this is, and everything but its body.
+    pub fn encode_tagged(&self, out: &mut Writer) {
+        self.encode(out.u8(match self {
+            Self::Bloom(_) => tag::BLOOM,
+            Self::Window(_) => tag::WINDOW,
+            Self::Cuckoo(_) => tag::CUCKOO,
+            Self::Paged(_) => tag::PAGED,
+            Self::ImportedBloom(_) => tag::IMPORTED_BLOOM,
+            Self::ImportedCuckoo(_) => tag::IMPORTED_CUCKOO,
+        }));
+    }
+
+    /// The settings of a native filter, or the nearest native ones to those of an imported filter.
+    pub fn native_spec(&self) -> Spec {
+        match self {
+            Self::Bloom(filter) => Spec::Bloom(filter.spec()),
+            Self::Window(filter) => Spec::Window(filter.spec()),
+            Self::Cuckoo(filter) => Spec::Cuckoo(filter.spec()),
+            Self::Paged(filter) => Spec::Paged(filter.spec()),
+            Self::ImportedBloom(filter) => {
+                let Summary { error, expansion, layers, .. } = filter.summary(0);
+                Spec::Bloom(BloomSpec {
+                    capacity: layers[0].capacity.min(MAX_CAPACITY),
+                    error: error.unwrap_or(BloomSpec::DEFAULT.error),
+                    expansion: expansion.min(MAX_EXPANSION.into()) as u16,
+                    ..BloomSpec::DEFAULT
+                })
+            }
+            Self::ImportedCuckoo(filter) => {
+                let Summary { expansion, layers, .. } = filter.summary(0);
+                Spec::Cuckoo(CuckooSpec {
+                    capacity: layers[0].capacity.min(MAX_CAPACITY),
+                    expansion: if expansion == 0 { Expansion::Factor(0) } else { Expansion::Auto },
+                    ..CuckooSpec::DEFAULT
+                })
+            }
+        }
+    }
+
+    /// Which commands apply.
+    #[inline]
+    pub fn family(&self) -> Family {
+        match self {
+            Self::Bloom(_) | Self::Window(_) | Self::ImportedBloom(_) => Family::Bloom,
+            Self::Cuckoo(_) | Self::Paged(_) | Self::ImportedCuckoo(_) => Family::Cuckoo,
+        }
+    }
+
+    /// Whether the filter has one of RedisBloom's layouts.
+    pub fn is_imported(&self) -> bool {
+        match self {
+            Self::ImportedBloom(_) | Self::ImportedCuckoo(_) => true,
+            Self::Bloom(_) | Self::Window(_) | Self::Cuckoo(_) | Self::Paged(_) => false,
+        }
+    }
+
+    /// Whether an add that does not [reshape](Added::reshaped) the filter leaves all that it held
+    /// in place, so that pieces read before and after the add fit together.
+    #[inline]
+    pub fn adds_move_nothing(&self) -> bool {
+        match self {
+            Self::Bloom(_) | Self::ImportedBloom(_) => true,
+            Self::Window(_) | Self::Cuckoo(_) | Self::Paged(_) | Self::ImportedCuckoo(_) => false,
+        }
+    }
+
+    /// The filter, if it forgets items.
+    #[inline]
+    pub fn as_window(&self) -> Option<&Window> {
+        if let Self::Window(window) = self { Some(window) } else { None }
+    }
+
+    /// The filter, if it forgets items.
+    #[inline]
+    pub fn as_window_mut(&mut self) -> Option<&mut Window> {
+        if let Self::Window(window) = self { Some(window) } else { None }
+    }
+
+    /// A number that each add which [moves nothing](Self::adds_move_nothing) raises; else 0.
+    pub fn progress(&self) -> u64 {
+        if let Self::Bloom(filter) = self { filter.newest_count() } else { 0 }
+    }
+
+    /// Notes that a piece from a filter with this [`progress`](Self::progress) was filled in.
+    pub fn raise_progress(&mut self, progress: u64) {
+        if let Self::Bloom(filter) = self {
+            filter.raise_newest_count(progress);
+        }
+    }
+
+    /// A filter with the settings of this one and the items of this one and all `others`, and
+    /// whether it differs from this one.
+    pub fn union(
+        &self,
+        others: &[&Self],
+        context: Context,
+        resources: &mut dyn Resources,
+    ) -> Result<(Self, bool)> {
+        fn native(filter: &Filter) -> Result<&Bloom> {
+            if let Filter::Bloom(filter) = filter { Ok(filter) } else { Err(Error::MergeLayout) }
+        }
+        let others = others.iter().map(|other| native(other)).collect::<Result<Vec<_>>>()?;
+        let (union, differs) = native(self)?.union(&others, context.kernel, resources)?;
+        Ok((Self::Bloom(union), differs))
+    }
+
+    /// Frees the filter without a pause.
+    pub fn discard(self, resources: &mut dyn Resources) {
+        let bytes = self.footprint().taken;
+        resources.discard(self, bytes);
+    }
+}
+
+impl Layout for Filter {
+    #[inline(always)]
+    fn contains(&self, items: &[&[u8]], context: Context) -> Mask {
+        any_layout!(self, filter => filter.contains(items, context))
+    }
+
+    fn copies(&self, item: &[u8], context: Context) -> u64 {
+        any_layout!(self, filter => filter.copies(item, context))
+    }
+
+    #[inline(always)]
+    fn add(
+        &mut self,
+        items: &[&[u8]],
+        if_absent: Mask,
+        context: Context,
+        resources: &mut dyn Resources,
+    ) -> Added {
+        any_layout!(self, filter => filter.add(items, if_absent, context, resources))
+    }
+
+    #[inline]
+    fn delete(
+        &mut self,
+        items: &[&[u8]],
+        compaction: Compaction,
+        context: Context,
+        resources: &mut dyn Resources,
+    ) -> Deleted {
+        any_layout!(self, filter => filter.delete(items, compaction, context, resources))
+    }
+
+    fn compact(&mut self, resources: &mut dyn Resources) -> bool {
+        any_layout!(self, filter => filter.compact(resources))
+    }
+
+    fn emptied(&self, resources: &mut dyn Resources) -> Result<Self> {
+        Ok(match self {
+            Self::Bloom(filter) => Self::Bloom(filter.emptied(resources)?),
+            Self::Window(filter) => Self::Window(filter.emptied(resources)?),
+            Self::Cuckoo(filter) => Self::Cuckoo(filter.emptied(resources)?.into()),
+            Self::Paged(filter) => Self::Paged(filter.emptied(resources)?),
+            Self::ImportedBloom(filter) => Self::ImportedBloom(filter.emptied(resources)?.into()),
+            Self::ImportedCuckoo(filter) => Self::ImportedCuckoo(filter.emptied(resources)?.into()),
+        })
+    }
+
+    fn count(&self, now: u64) -> u64 {
+        any_layout!(self, filter => filter.count(now))
+    }
+
+    fn estimated_error(&self, now: u64) -> f64 {
+        any_layout!(self, filter => filter.estimated_error(now))
+    }
+
+    fn summary(&self, now: u64) -> Summary {
+        any_layout!(self, filter => filter.summary(now))
+    }
+
+    fn forecast(&self) -> Option<Forecast> {
+        any_layout!(self, filter => filter.forecast())
+    }
+
+    fn footprint(&self) -> Footprint {
+        let mut own = Footprint::default();
+        any_layout!(self, filter => filter.footprint() + own, own = Footprint::of_boxed(&**filter))
+    }
+
+    fn relocate(&mut self, mover: &mut impl Mover) {
+        any_layout!(self, filter => filter.relocate(mover), mover.boxed(filter))
+    }
+
+    fn encode(&self, out: &mut Writer) {
+        any_layout!(self, filter => filter.encode(out))
+    }
+
+    fn parts(&self) -> ShortList<&dyn Part> {
+        any_layout!(self, filter => filter.parts())
+    }
+
+    fn parts_mut(&mut self) -> ShortList<&mut dyn Part> {
+        any_layout!(self, filter => filter.parts_mut())
+    }
+
+    fn finish_loading(&mut self) {
+        any_layout!(self, filter => filter.finish_loading())
+    }
+}

@@ -1,0 +1,89 @@
+//! How the layers of a filter share its error rate.
+//!
+//! A stranger is a false positive if any layer takes it for an item, so the layers' rates add up.
+//! A low rate costs bits for every item in the layer, so large layers get large shares.
+//!
+//! Format: every number here, since a replica repeats each growth for itself. They were chosen by
+//! the curves that `tests/accuracy.rs` measures.
+
+use libm::{exp2, log2, pow};
+
+use super::list::HASH_BYTES;
+use super::sizing::Target;
+use crate::filter::hash::FULL_BYTES;
+use crate::filter::{BloomSpec, Sizing};
+
+/// The share of a first layer that was reserved: as a mean over seeds, and for an unlucky seed.
+const RESERVED_SHARES: (f64, f64) = (0.7, 0.9);
+/// Above this capacity, seeds differ by less than the margin that every layer has.
+const LUCK_MATTERS_BELOW: u64 = 100_000;
+/// The largest quarter of a window that starts as a list.
+const SMALL_QUARTER: u64 = 4096;
+
+/// An unreserved filter spreads its rate evenly over the doublings between these two capacities.
+const EVEN_FROM: f64 = 6400.0;
+const EVEN_UNTIL: f64 = 52_428_800.0;
+/// What it keeps for the layers after those, counted in such even shares.
+const SHARES_KEPT: f64 = 1.2;
+/// Each of those later layers takes one part in this many of what is unspent.
+const LATE_PARTS: f64 = 7.0;
+/// Before the even shares, a layer's share follows this power of its capacity.
+const EARLY_POWER: f64 = 0.6;
+
+/// The first layer, and how many bytes of each hash it uses.
+pub fn first_layer(spec: BloomSpec) -> (Target, u8) {
+    let BloomSpec { capacity, error, expansion, sizing, .. } = spec;
+    let (mean, unlucky) = match sizing {
+        Sizing::Unreserved => {
+            let share = 1.0 / unreserved_parts(capacity);
+            (share, 2.0 * share)
+        }
+        Sizing::Format1 | Sizing::Reserved | Sizing::Quarter if expansion == 0 => (1.0, 1.0),
+        Sizing::Format1 | Sizing::Reserved | Sizing::Quarter => RESERVED_SHARES,
+    };
+    let starts_small = match sizing {
+        Sizing::Format1 | Sizing::Reserved => false,
+        Sizing::Unreserved | Sizing::Quarter => capacity <= SMALL_QUARTER,
+    };
+    let is_enough = |bytes: &u8| starts_small && collisions(capacity, *bytes) <= error * mean / 4.0;
+    let hash_bytes = HASH_BYTES.into_iter().find(is_enough).unwrap_or(FULL_BYTES);
+
+    let spent = collisions(capacity, hash_bytes);
+    let limit =
+        (sizing != Sizing::Format1 && capacity < LUCK_MATTERS_BELOW).then_some(error - spent);
+    let target =
+        Target { capacity, rate: error * mean - spent, ceiling: error * unlucky - spent, limit };
+    (target, hash_bytes)
+}
+
+/// The chance that a stranger shares its hash, cut to `bytes`, with one of `items`.
+pub fn collisions(items: u64, bytes: u8) -> f64 {
+    if bytes == FULL_BYTES { 0.0 } else { items as f64 / exp2(8.0 * f64::from(bytes)) }
+}
+
+/// The layer for `capacity` that follows this many `layers`, which have left a share `unspent`.
+pub fn later_layer(spec: BloomSpec, capacity: u64, layers: usize, unspent: f64) -> Target {
+    let parts = match spec.sizing {
+        Sizing::Unreserved => unreserved_parts(capacity),
+        // From a thirtieth for a small layer to a twelfth for a large one, and less where
+        // EXPANSION 1 makes very many.
+        Sizing::Format1 | Sizing::Reserved | Sizing::Quarter => {
+            48_u32.saturating_sub(2 * capacity.ilog2()).max(12).max(layers as u32 / 2).into()
+        }
+    };
+    let rate = spec.error * unspent / parts;
+    Target { capacity, rate, ceiling: 2.0 * rate, limit: None }
+}
+
+/// Into how many parts an unreserved filter divides what is unspent, for a layer of `capacity`.
+fn unreserved_parts(capacity: u64) -> f64 {
+    let capacity = capacity as f64;
+    let even_shares_left = |capacity: f64| 1.0 + log2(EVEN_UNTIL / capacity) + SHARES_KEPT;
+    if capacity > EVEN_UNTIL {
+        LATE_PARTS
+    } else if capacity >= EVEN_FROM {
+        even_shares_left(capacity)
+    } else {
+        even_shares_left(EVEN_FROM / 2.0) * pow(EVEN_FROM / capacity, EARLY_POWER)
+    }
+}

@@ -1,0 +1,291 @@
+//! One page: sixteen buckets of slots without gaps, in one allocation.
+
+use std::ops::Range;
+
+use fearless_simd::{prelude::*, u8x64, u16x32};
+
+use super::place::{Spot, Width, is_prefix};
+use crate::filter::Mover;
+use crate::filter::group::{Mask, first, positions};
+use crate::filter::storage::{Region, size_class};
+
+/// Format: a bucket then has about as many slots as one or two vector comparisons cover.
+pub const BUCKETS: usize = 16;
+const VECTOR_BYTES: usize = 64;
+const VECTOR_SLOTS: usize = 32;
+
+#[derive(Default)]
+pub struct Page {
+    /// The slots in each bucket.
+    pub(super) sizes: [u8; BUCKETS],
+    /// All slots, then each slot's count of further copies, then spare bytes up to a size class. The
+    /// last byte is the width of a count, which is 0 until repeats are common. Empty if the page is.
+    data: Box<[u8]>,
+}
+
+/// The sum of the bytes of `sizes`, without a loop.
+#[inline(always)]
+fn sum_of_bytes(sizes: u128) -> usize {
+    const EVERY_OTHER: u64 = 0x00ff_00ff_00ff_00ff;
+    let in_pairs = |half: u64| (half & EVERY_OTHER) + (half >> 8 & EVERY_OTHER);
+    let four_sums = in_pairs(sizes as u64) + in_pairs((sizes >> 64) as u64);
+    (four_sums.wrapping_mul(0x0001_0001_0001_0001) >> 48) as usize
+}
+
+#[inline(always)]
+fn read(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+#[inline(always)]
+pub(super) fn write(bytes: &mut [u8], value: u64) {
+    match bytes {
+        [low, high] => [*low, *high] = (value as u16).to_le_bytes(),
+        _ => bytes.iter_mut().zip(value.to_le_bytes()).for_each(|(byte, new)| *byte = new),
+    }
+}
+
+/// The allocation for `used` bytes of slots and counts.
+#[inline(always)]
+fn allocation_for(used: usize) -> usize {
+    if used == 0 { 0 } else { size_class(used as u64 + 1) as usize }
+}
+
+impl Page {
+    /// A page whose slots and counts are still to be written.
+    pub fn zeroed(sizes: [u8; BUCKETS], width: Width, count_bytes: usize) -> Self {
+        let mut page = Self { sizes, data: Box::default() };
+        page.reallocate(page.len() * (width.bytes() + count_bytes), count_bytes);
+        page
+    }
+
+    /// Gives the page the allocation for `used` bytes, and keeps as many as both have.
+    #[inline(always)]
+    fn fit(&mut self, used: usize, count_bytes: usize) {
+        if allocation_for(used) != self.data.len() {
+            self.reallocate(used, count_bytes);
+        }
+    }
+
+    fn reallocate(&mut self, used: usize, count_bytes: usize) {
+        let mut data = Vec::with_capacity(allocation_for(used));
+        data.extend_from_slice(&self.data[..used.min(self.data.len())]);
+        data.resize(allocation_for(used), 0);
+        data.last_mut().into_iter().for_each(|last| *last = count_bytes as u8);
+        self.data = data.into();
+    }
+
+    /// Slots in use.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        sum_of_bytes(u128::from_le_bytes(self.sizes))
+    }
+
+    /// The size of its allocation.
+    #[inline(always)]
+    pub fn bytes(&self) -> u64 {
+        self.data.len() as u64
+    }
+
+    #[inline(always)]
+    pub fn count_bytes(&self) -> usize {
+        self.data.last().map_or(0, |&bytes| bytes.into())
+    }
+
+    pub fn has_counters(&self) -> bool {
+        self.count_bytes() > 0
+    }
+
+    /// The slots and the counts.
+    pub fn contents(&self, width: Width) -> &[u8] {
+        &self.data[..self.len() * (width.bytes() + self.count_bytes())]
+    }
+
+    pub fn contents_mut(&mut self, width: Width) -> &mut [u8] {
+        let used = self.contents(width).len();
+        &mut self.data[..used]
+    }
+
+    #[inline(always)]
+    pub fn slots_of(&self, bucket: usize) -> Range<usize> {
+        let earlier = u128::from_le_bytes(self.sizes) & ((1 << (8 * (bucket % BUCKETS))) - 1);
+        let start = sum_of_bytes(earlier);
+        start..start + usize::from(self.sizes[bucket % BUCKETS])
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self, bucket: usize) -> bool {
+        self.sizes[bucket] == u8::MAX
+    }
+
+    #[inline(always)]
+    pub fn slot(&self, width: Width, index: usize) -> u32 {
+        let bytes = &self.data[index * width.bytes()..];
+        (match width {
+            Width::Two => read(&bytes[..2]),
+            Width::Three => read(&bytes[..3]),
+            Width::Four => read(&bytes[..4]),
+        }) as u32
+    }
+
+    #[inline(always)]
+    fn count_range(&self, width: Width, index: usize) -> Range<usize> {
+        let start = self.len() * width.bytes() + index * self.count_bytes();
+        start..start + self.count_bytes()
+    }
+
+    /// The copies of slot `index` beyond the first.
+    #[inline(always)]
+    pub fn extra_copies(&self, width: Width, index: usize) -> u64 {
+        read(&self.data[self.count_range(width, index)])
+    }
+
+    #[inline(always)]
+    fn set_extra_copies(&mut self, width: Width, index: usize, copies: u64) {
+        let range = self.count_range(width, index);
+        write(&mut self.data[range], copies);
+    }
+
+    pub fn can_count_one_more(&self, width: Width, index: usize) -> bool {
+        self.extra_copies(width, index) < first(8 * self.count_bytes())
+    }
+
+    pub fn count_one_more(&mut self, width: Width, index: usize) {
+        self.set_extra_copies(width, index, self.extra_copies(width, index) + 1);
+    }
+
+    /// Which of up to [`VECTOR_SLOTS`] `slots` are prefixes of `wanted`.
+    #[inline(always)]
+    fn matches<S: Simd>(&self, simd: S, width: Width, slots: Range<usize>, wanted: u32) -> Mask {
+        if width != Width::Two || self.data.len() < VECTOR_BYTES {
+            let mut found = 0;
+            for (position, index) in slots.enumerate() {
+                found |= Mask::from(is_prefix(self.slot(width, index), wanted)) << position;
+            }
+            return found;
+        }
+        // Near the end of the allocation, the vector starts before the bucket does.
+        let from = slots.start.min((self.data.len() - VECTOR_BYTES) / 2);
+        let bytes = self.data[2 * from..].first_chunk().expect("a vector's worth is left");
+        let stored: u16x32<S> = u8x64::load_array_ref(simd, bytes).bitcast();
+        let found = (stored ^ wanted as u16).simd_le(stored ^ (stored - 1)).to_bitmask();
+        found >> (slots.start - from) & first(slots.len())
+    }
+
+    /// Calls `visit` with the first slot of each stretch of the bucket, and the matches in it.
+    #[inline(always)]
+    fn scan<S: Simd>(&self, simd: S, width: Width, spot: Spot, mut visit: impl FnMut(usize, Mask)) {
+        let Range { mut start, end } = self.slots_of(spot.bucket);
+        loop {
+            let stretch = start..end.min(start + VECTOR_SLOTS);
+            visit(start, self.matches(simd, width, stretch, spot.slot));
+            start += VECTOR_SLOTS;
+            if start >= end {
+                break;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn holds<S: Simd>(&self, simd: S, width: Width, spot: Spot) -> bool {
+        let mut any = 0;
+        self.scan(simd, width, spot, |_, found| any |= found);
+        any != 0
+    }
+
+    /// The first of the matching slots that have the most bits left.
+    #[inline(always)]
+    pub fn longest_match<S: Simd>(&self, simd: S, width: Width, spot: Spot) -> Option<usize> {
+        let (mut longest, mut fewest_taken) = (None, u32::MAX);
+        self.scan(
+            simd,
+            width,
+            spot,
+            #[inline(always)]
+            |start, found| {
+                for index in positions(found).map(|position| start + position) {
+                    let taken = self.slot(width, index).trailing_zeros();
+                    if taken < fewest_taken {
+                        (longest, fewest_taken) = (Some(index), taken);
+                    }
+                }
+            },
+        );
+        longest
+    }
+
+    #[inline(always)]
+    pub fn copies<S: Simd>(&self, simd: S, width: Width, spot: Spot) -> u64 {
+        let mut copies = 0_u64;
+        self.scan(simd, width, spot, |start, found| {
+            for position in positions(found) {
+                let extra = self.extra_copies(width, start + position);
+                copies = copies.saturating_add(extra).saturating_add(1);
+            }
+        });
+        copies
+    }
+
+    /// By how many bytes one more slot makes the allocation grow, if it does.
+    #[inline(always)]
+    pub fn growth_for_one_more(&self, width: Width) -> Option<u64> {
+        let used = (self.len() + 1) * (width.bytes() + self.count_bytes());
+        (used >= self.data.len()).then(|| (allocation_for(used) - self.data.len()) as u64)
+    }
+
+    /// Appends a slot to a bucket that is not full.
+    #[inline(always)]
+    pub fn insert(&mut self, width: Width, spot: Spot) {
+        let (index, len) = (self.slots_of(spot.bucket).end, self.len());
+        let (slot_bytes, count_bytes) = (width.bytes(), self.count_bytes());
+        let (slot_at, count_at) = (index * slot_bytes, len * slot_bytes + index * count_bytes);
+        let (used, added) = (len * (slot_bytes + count_bytes), slot_bytes + count_bytes);
+        if used + added >= self.data.len() {
+            self.reallocate(used + added, count_bytes);
+        }
+        if count_bytes > 0 {
+            self.data.copy_within(count_at..used, count_at + added);
+            write(&mut self.data[count_at + slot_bytes..][..count_bytes], 0);
+        }
+        self.data.copy_within(slot_at..count_at, slot_at + slot_bytes);
+        write(&mut self.data[slot_at..][..slot_bytes], spot.slot.into());
+        self.sizes[spot.bucket] += 1;
+    }
+
+    /// Takes one copy from slot `index` of `bucket`.
+    #[inline(always)]
+    pub fn remove(&mut self, width: Width, bucket: usize, index: usize) {
+        if let Some(fewer) = self.extra_copies(width, index).checked_sub(1) {
+            return self.set_extra_copies(width, index, fewer);
+        }
+        let (slot_at, count) = (index * width.bytes(), self.count_range(width, index));
+        let used = self.contents(width).len();
+        self.data.copy_within(slot_at + width.bytes()..count.start, slot_at);
+        if !count.is_empty() {
+            self.data.copy_within(count.end..used, count.start - width.bytes());
+        }
+        self.sizes[bucket] -= 1;
+        self.fit(used - width.bytes() - count.len(), count.len());
+    }
+
+    /// Starts loading what a lookup reads.
+    #[inline(always)]
+    pub fn prefetch_bucket(&self, width: Width, spot: Spot) {
+        let start = self.slots_of(spot.bucket).start * width.bytes();
+        Region::of(&self.data).prefetch(start);
+        Region::of(&self.data).prefetch(start + VECTOR_BYTES - 1);
+    }
+
+    /// Starts loading what an add or a delete moves: everything from the bucket on.
+    #[inline(always)]
+    pub fn prefetch_from(&self, width: Width, spot: Spot) {
+        let start = self.slots_of(spot.bucket).start * width.bytes();
+        for offset in (start & !63..self.data.len()).step_by(64) {
+            Region::of(&self.data).prefetch(offset);
+        }
+    }
+
+    pub fn relocate(&mut self, mover: &mut impl Mover) {
+        mover.slice(&mut self.data);
+    }
+}

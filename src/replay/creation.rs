@@ -1,0 +1,192 @@
+//! New filters, with nothing left to settings, chance or the clock.
+
+use super::{Dialect, format_1, redisbloom, valkey_bloom};
+use crate::filter::{BloomSpec, CuckooSpec, Expansion, Family, Filter, Format, Layout, PagedSpec};
+use crate::filter::{MAX_CAPACITY, MIN_PAGED_ERROR, Sizing, Spec, WindowSpec};
+use crate::node::settings::*;
+use crate::syntax::{Expiry, Options};
+use crate::value::{Lineage, Terms};
+
+/// A new key.
+#[derive(Clone, Copy)]
+pub struct Creation {
+    pub spec: Spec,
+    /// In Unix milliseconds.
+    pub deadline: Option<u64>,
+}
+
+impl Creation {
+    /// What `options` ask for. Only a key that expires asks the `clock`.
+    #[inline]
+    pub fn new(
+        family: Family,
+        options: &Options,
+        dialect: Dialect,
+        clock: impl FnOnce() -> u64,
+    ) -> Self {
+        let spec = match dialect {
+            Dialect::Client | Dialect::Current => native_spec(family, options),
+            Dialect::Format1 => native_spec(family, &format_1::sized_as_written(options)),
+            Dialect::ValkeyBloom => native_spec(family, &valkey_bloom::able_to_follow(options)),
+            Dialect::RedisBloom => {
+                return Self { spec: redisbloom::spec(family, options), deadline: None };
+            }
+        };
+        let deadline = options.expiry.map(|expiry| match expiry {
+            Expiry::After(seconds) => clock() + u64::from(seconds) * 1000,
+            Expiry::At(deadline) => deadline,
+        });
+        Self { spec, deadline }
+    }
+}
+
+#[inline]
+fn native_spec(family: Family, options: &Options) -> Spec {
+    let seed = options.seed.unwrap_or_else(rand::random);
+    match (family, options.window) {
+        (Family::Bloom, None) => {
+            let is_unreserved = options.unreserved || options.capacity.is_none();
+            Spec::Bloom(sized(BloomSpec { seed, ..bloom_spec(options) }, options, is_unreserved))
+        }
+        (Family::Bloom, Some(seconds)) => {
+            let bloom = sized(BloomSpec { seed, ..bloom_spec(options) }, options, false);
+            // A setting may forbid growth, and a window needs it.
+            let expansion =
+                if bloom.expansion == 0 { BloomSpec::DEFAULT.expansion } else { bloom.expansion };
+            Spec::Window(WindowSpec {
+                bloom: BloomSpec { expansion, ..bloom },
+                seconds,
+                refreshes: !options.no_refresh,
+                idle_seconds: options.idle_seconds().unwrap_or(0),
+            })
+        }
+        (Family::Cuckoo, _) => {
+            let shape = [&CF_INITIAL_SIZE, &CF_BUCKET_SIZE, &CF_MAX_ITERATIONS, &CF_EXPANSION];
+            let has_shape =
+                options.capacity.is_some() || shape.iter().any(|it| it.chosen().is_some());
+            let tables = CuckooSpec { seed, ..cuckoo_spec(options, CuckooSpec::DEFAULT) };
+            tables_or_pages(tables, options.unreserved || !has_shape)
+        }
+    }
+}
+
+fn sized(spec: BloomSpec, options: &Options, is_unreserved: bool) -> BloomSpec {
+    let sizing = match options.sizing.unwrap_or(Format::CURRENT) {
+        Format::One => Sizing::Format1,
+        Format::Two if is_unreserved && spec.suits_unreserved_sizing() => Sizing::Unreserved,
+        Format::Two => Sizing::Reserved,
+    };
+    BloomSpec { sizing, ..spec }
+}
+
+fn tables_or_pages(tables: CuckooSpec, is_unreserved: bool) -> Spec {
+    let CuckooSpec { error, seed, .. } = tables;
+    if is_unreserved && error >= MIN_PAGED_ERROR {
+        Spec::Paged(PagedSpec { error, seed })
+    } else {
+        Spec::Cuckoo(tables)
+    }
+}
+
+/// Each value comes from the command, else from a setting.
+pub(super) fn bloom_spec(options: &Options) -> BloomSpec {
+    let expansion = options.expansion.map_or(BF_EXPANSION.get() as u16, Expansion::factor);
+    BloomSpec {
+        capacity: options.capacity.unwrap_or(BF_INITIAL_SIZE.get()),
+        error: options.error.unwrap_or(BF_ERROR_RATE.rate()),
+        expansion: if options.non_scaling { 0 } else { expansion },
+        ..BloomSpec::DEFAULT
+    }
+}
+
+/// Each value comes from the command, else from a setting that is not `auto`, else from `defaults`.
+pub(super) fn cuckoo_spec(options: &Options, defaults: CuckooSpec) -> CuckooSpec {
+    let bucket_size = options.bucket_size.or(CF_BUCKET_SIZE.chosen().map(|size| size as u8));
+    let bucket_size = bucket_size.unwrap_or(defaults.bucket_size);
+    let max_iterations =
+        options.max_iterations.or(CF_MAX_ITERATIONS.chosen().map(|count| count as u16));
+    let expansion =
+        options.expansion.or(CF_EXPANSION.chosen().map(|factor| Expansion::Factor(factor as u16)));
+    let capacity = options.capacity.or(CF_INITIAL_SIZE.chosen()).unwrap_or(defaults.capacity);
+    CuckooSpec {
+        capacity: capacity.max(2 * u64::from(bucket_size)),
+        error: options.error.unwrap_or(defaults.error),
+        bucket_size,
+        max_iterations: max_iterations.unwrap_or(defaults.max_iterations),
+        expansion: expansion.unwrap_or(defaults.expansion),
+        seed: defaults.seed,
+    }
+}
+
+/// A rebuild that begins.
+#[derive(Clone, Copy)]
+pub struct NextGeneration {
+    pub spec: Spec,
+    pub terms: Terms,
+}
+
+impl NextGeneration {
+    /// What `options` ask for in place of the `live` filter; nothing if that is a window.
+    pub fn new(live: &Filter, options: &Options, dialect: Dialect, now: u64) -> Option<Self> {
+        let (options, lineage) = match dialect {
+            Dialect::Format1 => (&format_1::sized_as_written(options), Lineage::Format1),
+            Dialect::Client | Dialect::Current | Dialect::ValkeyBloom | Dialect::RedisBloom => {
+                (options, Lineage::Current)
+            }
+        };
+        // A new seed also ends the false positives that the old one had.
+        let seed = options.seed.unwrap_or_else(rand::random);
+        let capacity = |old| options.capacity.unwrap_or_else(|| default_capacity(live, old));
+        let error = |old| options.error.unwrap_or(old);
+        // With neither a capacity nor an item, nothing is known of the size to come.
+        let stays_unreserved = options.capacity.is_none() && live.count(0) == 0;
+        let cuckoo = |old: CuckooSpec, was_unreserved: bool| {
+            let tables = CuckooSpec {
+                capacity: capacity(old.capacity).max(4),
+                error: error(old.error),
+                seed,
+                ..old
+            };
+            tables_or_pages(tables, options.unreserved || (was_unreserved && stays_unreserved))
+        };
+        let spec = match live.native_spec() {
+            Spec::Bloom(old) => {
+                let spec = BloomSpec {
+                    capacity: capacity(old.capacity),
+                    error: error(old.error),
+                    seed,
+                    ..old
+                };
+                let was_unreserved = old.sizing == Sizing::Unreserved;
+                Spec::Bloom(sized(
+                    spec,
+                    options,
+                    options.unreserved || (was_unreserved && stays_unreserved),
+                ))
+            }
+            Spec::Cuckoo(old) => cuckoo(old, false),
+            Spec::Paged(PagedSpec { error, .. }) => {
+                cuckoo(CuckooSpec { error, ..CuckooSpec::DEFAULT }, true)
+            }
+            Spec::Window(_) | Spec::ImportedBloom(_) | Spec::ImportedCuckoo(_) => return None,
+        };
+        let terms = Terms {
+            // 52 bits survive a client that turns the token into a floating-point number.
+            token: options.token.unwrap_or_else(|| rand::random::<u64>() >> 12),
+            began_at: options.at.unwrap_or(if lineage == Lineage::Current { now } else { 0 }),
+            lease_seconds: options.lease.unwrap_or(Terms::DEFAULT_LEASE_SECONDS),
+            lineage,
+        };
+        Some(Self { spec, terms })
+    }
+}
+
+/// Half as much again as the filter holds. One that is empty or cannot grow keeps at least the
+/// capacity that it was `reserved` with, since that is all that is known about the items to come.
+fn default_capacity(filter: &Filter, reserved: u64) -> u64 {
+    let summary = filter.summary(0);
+    let held = summary.layers.iter().map(|layer| layer.items).fold(0, u64::saturating_add);
+    let least =
+        if held == 0 || summary.expansion == 0 { reserved } else { BloomSpec::DEFAULT.capacity };
+    held.saturating_add(held / 2).max(least).min(MAX_CAPACITY)
+}

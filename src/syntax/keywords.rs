@@ -1,0 +1,154 @@
+//! The options that each command takes. The parser and `COMMAND DOCS` both read these lists.
+
+use std::ffi::CStr;
+
+use self::Keyword::*;
+use super::params::{keyword, plain, word};
+use crate::filter::Family;
+use crate::host::{Param, Value};
+
+/// Which command's options these are. Forms differ in their keywords and error texts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Form {
+    Reserve(Family),
+    Insert(Family),
+    BulkAdd(Family),
+    Begin(Family),
+    Commit(Family),
+}
+
+/// The name of an option.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Keyword {
+    Items,
+    Capacity,
+    ErrorRate,
+    Expansion,
+    NonScaling,
+    /// How redis-modules-sdk-ts spells the last.
+    NoScaling,
+    NoCreate,
+    BucketSize,
+    MaxIterations,
+    Seed,
+    Window,
+    NoRefresh,
+    Ex,
+    PxAt,
+    At,
+    Lease,
+    Force,
+    // valkey-bloom's.
+    Tightening,
+    ValidateScaleTo,
+    // The stream's.
+    Sizing,
+    Unreserved,
+    Idle,
+    Refused,
+    LeastSize,
+    Token,
+}
+
+pub(super) const BF_RESERVE: [Keyword; 11] =
+    [Expansion, NonScaling, NoScaling, Seed, Window, NoRefresh, Ex, PxAt, Sizing, Unreserved, Idle];
+pub(super) const CF_RESERVE: [Keyword; 9] =
+    [BucketSize, MaxIterations, Expansion, ErrorRate, Seed, Ex, PxAt, Sizing, Unreserved];
+pub(super) const BF_INSERT: [Keyword; 16] = [
+    Capacity,
+    ErrorRate,
+    Expansion,
+    NoCreate,
+    NonScaling,
+    NoScaling,
+    Seed,
+    Window,
+    NoRefresh,
+    Ex,
+    PxAt,
+    At,
+    Tightening,
+    ValidateScaleTo,
+    Refused,
+    LeastSize,
+];
+pub(super) const CF_INSERT: [Keyword; 7] = [Capacity, NoCreate, ErrorRate, Seed, Ex, PxAt, Refused];
+pub(super) const BF_BULKADD: [Keyword; 3] = [At, Refused, LeastSize];
+pub(super) const CF_BULKADD: [Keyword; 1] = [Refused];
+pub(super) const BEGIN: [Keyword; 8] =
+    [Capacity, ErrorRate, Seed, Lease, Token, At, Sizing, Unreserved];
+pub(super) const COMMIT: [Keyword; 2] = [Force, At];
+
+impl Form {
+    /// The family of the command.
+    pub fn family(self) -> Family {
+        let (Self::Reserve(family)
+        | Self::Insert(family)
+        | Self::BulkAdd(family)
+        | Self::Begin(family)
+        | Self::Commit(family)) = self;
+        family
+    }
+
+    /// The option that `word` names here, if any.
+    pub(super) fn keyword(self, word: &[u8]) -> Option<Keyword> {
+        let known: &[Keyword] = match self {
+            Self::Reserve(family) => family.pick(&BF_RESERVE, &CF_RESERVE),
+            Self::Insert(_) if word.eq_ignore_ascii_case(b"ITEMS") => return Some(Items),
+            Self::Insert(family) => family.pick(&BF_INSERT, &CF_INSERT),
+            Self::BulkAdd(family) => family.pick(&BF_BULKADD, &CF_BULKADD),
+            Self::Begin(_) => &BEGIN,
+            Self::Commit(_) => &COMMIT,
+        };
+        known.iter().copied().find(|keyword| word.eq_ignore_ascii_case(keyword.token().to_bytes()))
+    }
+}
+
+impl Keyword {
+    /// The keyword and its value, as `COMMAND DOCS` shows them.
+    pub(super) const fn param(self) -> Param {
+        const UNIX_TIME: &CStr = c"unix-time-milliseconds";
+        const FACTOR_OR_AUTO: &[Param] = &[plain(c"factor", Value::Integer), word(c"AUTO")];
+        match self {
+            Items => keyword(c"ITEMS", c"item", Value::Text),
+            Capacity => keyword(c"CAPACITY", c"capacity", Value::Integer),
+            ErrorRate => keyword(c"ERROR", c"error_rate", Value::Rate),
+            Expansion => keyword(c"EXPANSION", c"expansion", Value::OneOf(FACTOR_OR_AUTO)),
+            NonScaling => word(c"NONSCALING"),
+            NoScaling => word(c"NOSCALING"),
+            NoCreate => word(c"NOCREATE"),
+            BucketSize => keyword(c"BUCKETSIZE", c"slots", Value::Integer),
+            MaxIterations => keyword(c"MAXITERATIONS", c"iterations", Value::Integer),
+            Seed => keyword(c"SEED", c"seed", Value::Integer),
+            Window => keyword(c"WINDOW", c"seconds", Value::Integer),
+            NoRefresh => word(c"NOREFRESH"),
+            Ex => keyword(c"EX", c"seconds", Value::Integer),
+            PxAt => keyword(c"PXAT", UNIX_TIME, Value::Integer),
+            At => keyword(c"AT", UNIX_TIME, Value::Integer),
+            Lease => keyword(c"LEASE", c"seconds", Value::Integer),
+            Force => word(c"FORCE"),
+            Tightening => keyword(c"TIGHTENING", c"ratio", Value::Rate),
+            ValidateScaleTo => keyword(c"VALIDATESCALETO", c"items", Value::Integer),
+            Sizing => keyword(c"SIZING", c"version", Value::Integer),
+            Unreserved => word(c"UNRESERVED"),
+            Idle => keyword(c"IDLE", c"seconds", Value::Integer),
+            Refused => keyword(c"REFUSED", c"bitmap", Value::Text),
+            LeastSize => word(c"LEASTSIZE"),
+            Token => keyword(c"TOKEN", c"token", Value::Text),
+        }
+    }
+
+    const fn token(self) -> &'static CStr {
+        self.param().token.expect("every option has a keyword")
+    }
+
+    /// As it is written in commands.
+    pub const fn name(self) -> &'static str {
+        match self.token().to_str() {
+            Ok(name) => name,
+            Err(_) => panic!("keywords are ASCII"),
+        }
+    }
+}
