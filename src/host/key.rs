@@ -169,8 +169,10 @@ impl<V> WriteKey<'_, V> {
     }
 
     pub fn deadline(&self) -> Option<u64> {
-        // SAFETY: the handle is open. Both functions give -1 for a key that does not expire.
+        // SAFETY: the handle is open, and has a value, without which Redis 8 would crash. Both
+        // functions give -1 for a key that does not expire.
         let (time, base) = unsafe {
+            self.value?;
             match raw::RedisModule_GetAbsExpire {
                 Some(get) => (get(self.handle.0), 0),
                 None => {

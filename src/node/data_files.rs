@@ -33,14 +33,14 @@ fn path_from(server: Server, setting: &CStr) -> Option<PathBuf> {
     server.config(setting).map(|name| OsStr::from_bytes(&name).into())
 }
 
-/// The identity and the total size.
-fn identify(paths: &[PathBuf]) -> Option<(Identity, u64)> {
+/// The identity, and the size of each.
+fn identify(paths: &[PathBuf]) -> Option<(Identity, Vec<u64>)> {
     let files = paths.iter().map(|path| fs::metadata(path).ok()).collect::<Option<Vec<_>>>()?;
     let describe = |file: &fs::Metadata| {
         format!("{}:{}:{}.{}", file.ino(), file.size(), file.ctime(), file.ctime_nsec())
     };
     let identity = files.iter().map(describe).collect::<Vec<_>>().join(",");
-    Some((identity, files.iter().map(MetadataExt::size).sum()))
+    Some((identity, files.iter().map(MetadataExt::size).collect()))
 }
 
 fn rdb_identity(server: Server) -> Option<Identity> {
@@ -104,8 +104,12 @@ impl DataFiles {
             && report.text("aof_last_write_status") == Some("ok")
             && report.number("aof_buffer_length") == 0
             && report.number("aof_rewrite_scheduled") == 0;
-        let (identity, size) = identify(&aof_paths(server)?)?;
-        (is_written && size == report.number("aof_current_size")).then_some(identity)
+        // Files that were put in place of the server's while it ran have other sizes. A server that
+        // started without an AOF leaves its empty base file out of the total.
+        let (identity, sizes) = identify(&aof_paths(server)?)?;
+        let is_total = |sizes: &[u64]| sizes.iter().sum::<u64>() == report.number("aof_current_size");
+        let lacks_base = report.number("aof_base_size") == 0 && sizes.get(1..).is_some_and(is_total);
+        (is_written && (is_total(&sizes) || lacks_base)).then_some(identity)
     }
 
     /// Leaves the marker, or says why the next start will not trust the files.

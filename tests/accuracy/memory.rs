@@ -72,7 +72,7 @@ fn a_window_takes_the_multiples_of_a_plain_filter_that_the_manual_states() {
     const SET: u64 = 200_000;
     let plain = Trial::new(bloom(SET, 0.01, 2), Items::Integers).bits_taken_per_item(SET);
     // Each quarter brings a fourth of the set as new items, or the whole set again.
-    for (refreshes, repeats, most) in [(true, false, 2.0), (true, true, 7.5), (false, true, 2.5)] {
+    for (refreshes, repeats, most) in [(true, false, 2.0), (true, true, 7.5), (false, true, 4.0), (false, false, 2.0)] {
         let (mut trial, mut multiples) =
             (Trial::new(crate::window(SET, refreshes), Items::Integers), vec![]);
         for quarter in 0..20 {

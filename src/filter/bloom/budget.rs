@@ -1,4 +1,4 @@
-//! How the layers of a filter share its error rate.
+//! How large the layers of a filter are, and how they share its error rate.
 //!
 //! A stranger is a false positive if any layer takes it for an item, so the layers' rates add up.
 //! A low rate costs bits for every item in the layer, so large layers get large shares.
@@ -20,9 +20,9 @@ const LUCK_MATTERS_BELOW: u64 = 100_000;
 /// The largest quarter of a window that starts as a list.
 const SMALL_QUARTER: u64 = 4096;
 
-/// An unreserved filter spreads its rate evenly over the doublings between these two capacities.
-const EVEN_FROM: f64 = 6400.0;
-const EVEN_UNTIL: f64 = 52_428_800.0;
+/// An unreserved filter spreads its rate evenly over the layers between these two capacities.
+const EVEN_FROM: u64 = 6400;
+const EVEN_UNTIL: f64 = 50_000_000.0;
 /// What it keeps for the layers after those, counted in such even shares.
 const SHARES_KEPT: f64 = 1.2;
 /// Each of those later layers takes one part in this many of what is unspent.
@@ -61,6 +61,17 @@ pub fn collisions(items: u64, bytes: u8) -> f64 {
     if bytes == FULL_BYTES { 0.0 } else { items as f64 / exp2(8.0 * f64::from(bytes)) }
 }
 
+/// The capacity of the layer after one for `newest` items, in a filter for `total`.
+pub fn next_capacity(spec: BloomSpec, newest: u64, total: u64) -> u64 {
+    let expanded = newest.saturating_mul(spec.expansion.into());
+    if spec.sizing == Sizing::Unreserved && newest >= EVEN_FROM {
+        // Growing 1.9 times and not twice leaves less empty, for one more layer in thirteen.
+        return expanded - expanded / 20;
+    }
+    // A sixteenth of the total keeps EXPANSION 1 gentle without thousands of layers.
+    expanded.max(total / 16)
+}
+
 /// The layer for `capacity` that follows this many `layers`, which have left a share `unspent`.
 pub fn later_layer(spec: BloomSpec, capacity: u64, layers: usize, unspent: f64) -> Target {
     let parts = match spec.sizing {
@@ -77,13 +88,13 @@ pub fn later_layer(spec: BloomSpec, capacity: u64, layers: usize, unspent: f64) 
 
 /// Into how many parts an unreserved filter divides what is unspent, for a layer of `capacity`.
 fn unreserved_parts(capacity: u64) -> f64 {
-    let capacity = capacity as f64;
-    let even_shares_left = |capacity: f64| 1.0 + log2(EVEN_UNTIL / capacity) + SHARES_KEPT;
+    let (capacity, even_from) = (capacity as f64, EVEN_FROM as f64);
+    let even_shares_left = |capacity: f64| 1.0 + log2(EVEN_UNTIL / capacity) / log2(1.9) + SHARES_KEPT;
     if capacity > EVEN_UNTIL {
         LATE_PARTS
-    } else if capacity >= EVEN_FROM {
+    } else if capacity >= even_from {
         even_shares_left(capacity)
     } else {
-        even_shares_left(EVEN_FROM / 2.0) * pow(EVEN_FROM / capacity, EARLY_POWER)
+        even_shares_left(even_from / 2.0) * pow(even_from / capacity, EARLY_POWER)
     }
 }

@@ -72,7 +72,7 @@ impl Bloom {
         }
         let old = self.layers();
         let total: u64 = old.iter().map(|layer| layer.capacity).sum();
-        let capacity = next_capacity(old[old.len() - 1].capacity, total, self.expansion);
+        let capacity = budget::next_capacity(self.spec(), old[old.len() - 1].capacity, total);
         let unspent = 1.0 - old.iter().map(|layer| f64::from(layer.share)).sum::<f64>();
         if capacity > MAX_LAYER_ITEMS || unspent <= 0.0 || old.len() == MAX_LAYERS {
             return Err(Error::CannotGrow);
@@ -101,7 +101,7 @@ impl BloomSpec {
             total += target.capacity;
             bytes = bytes.saturating_add(plan.geometry.bytes());
             unspent -= plan.error / self.error;
-            let capacity = next_capacity(target.capacity, total, self.expansion);
+            let capacity = budget::next_capacity(self, target.capacity, total);
             if total >= items {
                 return Some(bytes);
             } else if self.expansion == 0 || capacity > MAX_LAYER_ITEMS {
@@ -111,9 +111,4 @@ impl BloomSpec {
         }
         None
     }
-}
-
-/// Format: a sixteenth of the `total` keeps EXPANSION 1 gentle without thousands of layers.
-fn next_capacity(newest: u64, total: u64, expansion: u16) -> u64 {
-    newest.saturating_mul(expansion.into()).max(total / 16)
 }

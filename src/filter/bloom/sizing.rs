@@ -23,8 +23,8 @@ const SAFETY: f64 = 1.004;
 /// Format: a seed one standard deviation worse than the mean errs as if the layer held half the
 /// square root of its items more. An *unlucky* seed is three such steps worse.
 const BAD_LUCK: f64 = 1.5;
-/// Format: the same for the worst of millions of seeds, whose errors have a long tail.
-const WORST_LUCK: f64 = 3.5;
+/// Format: five such steps, for the worst of millions of seeds.
+const WORST_LUCK: f64 = 2.5;
 /// Format: the most bits that bad luck may cost, over the textbook's for the rate. It keeps large
 /// layers within 6% of the textbook.
 const MAX_OVERHEAD: f64 = 1.059;
