@@ -100,3 +100,26 @@ fn every_filter_command_of_node_redis_works() {
     node.env("NODE_PATH", "/usr/share/nodejs").arg(script).arg(server.url());
     assert!(output_of(&mut node).contains("all passed"));
 }
+
+/// The package deletes its key at start unless `TYPE` gives RedisBloom's name for it.
+fn assert_second_scrapy_worker_keeps_the_history(package: &str) {
+    let server = Server::start();
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients/scrapy_worker.py");
+    for (pages, new_pages) in [("3", "[0, 1, 2]"), ("5", "[3, 4]")] {
+        let mut worker = Command::new(installed("venv/bin/python"));
+        let printed = output_of(worker.arg(&script).args([package, &server.url(), pages]));
+        assert!(printed.contains(&format!("fetched {new_pages}")), "of {pages} pages: {printed}");
+    }
+}
+
+#[test]
+#[ignore = "needs tests/clients/install.sh"]
+fn a_second_worker_of_scrapy_redis_bf_keeps_the_history() {
+    assert_second_scrapy_worker_keeps_the_history("scrapy_redis_bf");
+}
+
+#[test]
+#[ignore = "needs tests/clients/install.sh"]
+fn a_second_worker_of_scrapy_redis_cf_keeps_the_history() {
+    assert_second_scrapy_worker_keeps_the_history("scrapy_redis_cf");
+}
