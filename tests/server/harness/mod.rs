@@ -49,9 +49,27 @@ pub use wait::{timeout, wait_until};
 
 use std::io::Write;
 
-/// Says why the current test checks nothing on this server.
+/// Says why the current test checks nothing on this server. When `CI` is set, that fails the test
+/// unless `scripts/allowed-skips.txt` lists the reason for this server.
+#[track_caller]
 pub fn skip(reason: &str) {
     announce(&format!("skipping {}: {reason}", std::thread::current().name().unwrap_or("a test")));
+    if std::env::var_os("CI").is_none_or(|value| value.is_empty()) {
+        return;
+    }
+    let banner = backend::version_banner().to_lowercase();
+    let server = banner.replace(" server v=", "-").split(' ').take(1).collect::<String>();
+    let is_this_server = |name: &str| match name {
+        "any" => true,
+        "image" => backend() == Backend::Docker,
+        "local" => backend() == Backend::Local,
+        release => server.starts_with(&format!("{release}.")),
+    };
+    let is_allowed = include_str!("../../../scripts/allowed-skips.txt")
+        .lines()
+        .filter_map(|line| line.split_once('|'))
+        .any(|(names, why)| why.trim() == reason && names.split_whitespace().any(is_this_server));
+    assert!(is_allowed, "scripts/allowed-skips.txt does not allow `{reason}` on {server}");
 }
 
 /// Unlike `eprintln!`, this is not swallowed when the test passes.
