@@ -1,24 +1,19 @@
 #!/bin/sh
-# Usage: lint-scripts.sh DIRECTORY
-# Checks the tracked shell, Python and JavaScript files. Python's linters go in DIRECTORY.
+# Usage: lint-scripts.sh TARGET_DIRECTORY
+# Checks the tracked shell, Python and JavaScript files, and the GitHub workflows.
 set -eu
 cd "$(dirname "$0")/.."
-linters=$1
+tools=${1:?usage: lint-scripts.sh TARGET_DIRECTORY}/tools
 
+scripts/install-missing.sh shellcheck node
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+git ls-files -z '*.js' | xargs -0 -n 1 node --check
 
-if [ -n "$(git ls-files '*.py')" ]; then
-    if [ ! -x "$linters/bin/mypy" ]; then
-        scripts/install-missing.sh venv
-        python3 -m venv "$linters"
-        "$linters/bin/pip" install --quiet ruff mypy
-    fi
-    git ls-files -z '*.py' | xargs -0 "$linters/bin/ruff" check --no-cache
-    git ls-files -z '*.py' |
-        xargs -0 "$linters/bin/mypy" --ignore-missing-imports --cache-dir "$linters/cache"
-fi
+# With the libraries that the scripts import, mypy checks their calls too.
+scripts/pip-install.sh "$tools/python" ruff mypy redis xxhash
+git ls-files -z '*.py' | xargs -0 "$tools/python/bin/ruff" check --no-cache
+git ls-files -z '*.py' ':!:tests/' ':!:*/tests/*' | xargs -0 "$tools/python/bin/mypy" \
+    --disallow-untyped-defs --ignore-missing-imports --cache-dir "$tools/python/cache"
 
-git ls-files '*.js' '*.mjs' '*.cjs' | while read -r file; do
-    scripts/install-missing.sh node
-    node --check "$file"
-done
+scripts/conda-install.sh "$tools/actionlint" actionlint=1.7
+"$tools/actionlint/bin/actionlint" .github/workflows/*.yml
