@@ -1,40 +1,48 @@
 # docs/testing.md describes every target.
 
-REDIS_SERVER_COMMAND := $(or $(REDIS_SERVER),redis-server)
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
-LIBRARY := $(TARGET)/release/libironbloom.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
-VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-DIST := ironbloom-$(VERSION)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
+LIBRARY := libironbloom.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 PORT ?= 6379
+# Two servers must not share an AOF.
+DATA := data/$(PORT)
+ARCHITECTURES := x86_64 aarch64
+GLIBC := 2.28
+
+# Version 0.1.0, from which the tests upgrade.
+FORMAT_1_COMMIT := 350ec902f20c4f7c4bde00c09e54ebe34ee8ffed
+export IRONBLOOM_FORMAT_1_SO := $(TARGET)/released/format-1/$(LIBRARY)
 
 NEED := scripts/install-missing.sh cc libclang
-SERVER_TESTS := cargo test --test server
+SERVER_TESTS := cargo test --locked --test server
 LOCAL := IRONBLOOM_TEST_BACKEND=local
 VALGRIND := valgrind --quiet --error-exitcode=99 --exit-on-first-error=yes \
 	--suppressions=$(CURDIR)/scripts/valgrind.supp
+FORMAT_1 := scripts/build-released.sh $(FORMAT_1_COMMIT) '$(IRONBLOOM_FORMAT_1_SO)'
 
 .PHONY: build run test test-matrix test-clients test-large test-valgrind soak bench lint image dist
 
 build:
 	@$(NEED)
-	cargo build --release
+	cargo build --locked --release
 
-run: build
+run:
+	@scripts/check-port.sh '$(PORT)'
 	@$(NEED) redis-server
-	@mkdir -p $(TARGET)/data
-	$(REDIS_SERVER_COMMAND) --bind 127.0.0.1 --port $(PORT) --dir $(TARGET)/data \
-		--loadmodule $(LIBRARY) $(ARGS)
+	cargo build --locked --release -p ironbloom
+	@scripts/run-server.sh '$(TARGET)/release/$(LIBRARY)' $(PORT) '$(DATA)' $(ARGS)
 
 test:
-	@$(NEED) redis-server words
-	cargo test $(ARGS)
+	@$(NEED) redis-server words postgresql mariadb
+	@$(FORMAT_1)
+	cargo test --locked $(ARGS)
 
 test-matrix:
 	@$(NEED) words
-	scripts/test-matrix.sh $(TARGET)/servers $(ARGS)
+	@$(FORMAT_1)
+	scripts/test-matrix.sh '$(TARGET)/servers' $(ARGS)
 
 test-clients:
-	@$(NEED) redis-server
+	@$(NEED) redis-server postgresql
 	tests/clients/install.sh
 	$(SERVER_TESTS) -- --ignored clients::
 
@@ -44,6 +52,7 @@ test-large:
 
 test-valgrind:
 	@$(NEED) redis-server words valgrind
+	@$(FORMAT_1)
 	$(LOCAL) IRONBLOOM_TEST_WRAPPER='$(VALGRIND)' $(SERVER_TESTS) -- $(ARGS)
 
 soak:
@@ -52,22 +61,26 @@ soak:
 
 bench:
 	@$(NEED) redis-server
-	cargo bench --bench server -- $(ARGS)
+	cargo bench --locked -p ironbloom --bench server -- $(ARGS)
 
 lint:
-	@$(NEED) shellcheck
+	@$(NEED) c++
 	cargo fmt --check
-	cargo clippy --all-targets -- -D warnings
-	scripts/lint-scripts.sh $(TARGET)/linters
+	cargo clippy --locked --all-targets -- -D warnings
+	scripts/lint-scripts.sh '$(TARGET)'
+	scripts/lint-licences.sh '$(TARGET)'
+	scripts/lint-oldest-rust.sh '$(TARGET)'
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	CARGO_PROFILE_DEV_DEBUG=false \
+		cargo build --locked --manifest-path fuzz/Cargo.toml --target-dir '$(TARGET)/fuzz'
 
 image:
-	scripts/build-image.sh
+	scripts/build-image.sh $(ARGS)
 
-dist: build
-	rm -rf $(TARGET)/dist
-	mkdir -p $(TARGET)/dist/$(DIST)
-	cp $(LIBRARY) LICENSE $(TARGET)/dist/$(DIST)
-	cd $(TARGET)/dist && tar -czf $(DIST).tar.gz $(DIST) && rm -r $(DIST) \
-		&& $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(DIST).tar.gz \
-		>$(DIST).tar.gz.sha256
-	@ls $(TARGET)/dist/*
+dist:
+	@$(NEED) redis-server
+	rm -rf '$(TARGET)/dist'
+	for architecture in $(ARCHITECTURES); do \
+		archive=$$(scripts/dist-build.sh '$(TARGET)' $(GLIBC) $$architecture) && \
+		scripts/dist-check.sh '$(TARGET)' $(GLIBC) "$$archive" || exit; \
+	done
