@@ -1,32 +1,49 @@
 ARG BUILD_IMAGE=rust:1-trixie
 ARG RUNTIME_IMAGE=debian:trixie-slim
 
-FROM ${BUILD_IMAGE} AS build
+# The workspace with empty sources. Building it gives the dependencies a layer of their own.
+FROM ${BUILD_IMAGE} AS workspace
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libclang-dev \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /build
-# Dependencies get a layer of their own, which changes to src/ leave cached.
-# Benchmarks and examples are not copied, so their [[sections]] leave the manifest.
 COPY Cargo.toml Cargo.lock ./
-RUN sed -i '/^\[\[/,/^$/d' Cargo.toml \
-    && mkdir src && touch src/lib.rs \
-    && cargo build --release --locked
+COPY cli/Cargo.toml cli/
+# Benchmarks, examples and tests are not copied, so their sections leave the manifests.
+RUN sed -Ei '/^\[\[(bench|example|test)]]/,/^$/d' Cargo.toml cli/Cargo.toml \
+    && mkdir src cli/src \
+    && touch src/lib.rs \
+    && echo 'fn main() {}' >cli/src/main.rs
+
+FROM workspace AS module
+RUN cargo build --locked --release --package ironbloom
 COPY src src
-RUN touch src/lib.rs && cargo build --release --locked
+# Cargo goes by modification times, and the real sources may be older than the empty ones.
+RUN touch src/lib.rs && cargo build --locked --release --package ironbloom
+
+FROM workspace AS tool
+# `dev` builds a slow tool quickly, which is enough to test the image.
+ARG TOOL_PROFILE=release
+ENV CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
+RUN cargo build --locked --profile "$TOOL_PROFILE" --package ironbloom-cli
+COPY cli/src cli/src
+RUN touch cli/src/main.rs \
+    && cargo build --locked --profile "$TOOL_PROFILE" --package ironbloom-cli \
+    && cp target/*/ironbloom-cli /usr/local/bin/
 
 FROM ${RUNTIME_IMAGE}
 # A fixed id keeps volumes readable from one build of the image to the next.
 RUN groupadd --system --gid 999 redis \
     && useradd --system --uid 999 --gid redis redis \
     && apt-get update \
-    && apt-get install -y --no-install-recommends redis-server \
+    && apt-get install -y --no-install-recommends ca-certificates redis-server \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o redis -g redis /data
 COPY docker/entrypoint.sh docker/healthcheck.sh /usr/local/bin/
 COPY docker/redis.conf /etc/ironbloom/
 COPY LICENSE /usr/share/doc/ironbloom/
-COPY --from=build /build/target/release/libironbloom.so /usr/local/lib/
+COPY --from=module /build/target/release/libironbloom.so /usr/local/lib/
+COPY --from=tool /usr/local/bin/ironbloom-cli /usr/local/bin/
 
 USER 999:999
 WORKDIR /data

@@ -16,8 +16,7 @@ bootstrap_debian() {
     trap 'as_root rm -rf --one-file-system "$root"' EXIT
     chmod 755 "$root"
     echo "Bootstrapping $debian_image"
-    as_root debootstrap --variant=minbase trixie "$root" \
-        "${DEBIAN_MIRROR:-http://deb.debian.org/debian}" >/dev/null
+    as_root debootstrap --variant=minbase trixie "$root" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >/dev/null
     # As in the official image: installing a package starts no service and skips needless fsyncs.
     as_root chroot "$root" sh -ec '
         printf "#!/bin/sh\nexit 101\n" >/usr/sbin/policy-rc.d

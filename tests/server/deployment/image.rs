@@ -24,6 +24,20 @@ impl Container {
         container
     }
 
+    /// Runs the health check now, where Docker would run it some time later.
+    fn passes_health_check(&self) -> bool {
+        let check = Command::new("docker").args(["exec", &self.id, "healthcheck.sh"]).output();
+        check.expect("Docker is installed").status.success()
+    }
+
+    fn wait_for_reply(&self, line: &str, part: &str) {
+        wait_until(&format!("`{line}` gives `{part}`"), || {
+            let mut exec = Command::new("docker");
+            let output = exec.args(["exec", &self.id]).args(line.split_whitespace()).output();
+            String::from_utf8_lossy(&output.expect("Docker is installed").stdout).contains(part)
+        });
+    }
+
     fn exec(&self, line: &str) -> String {
         docker(&format!("exec {} {line}", self.id))
     }
@@ -68,6 +82,43 @@ fn passes_arguments_on_and_stays_healthy_behind_a_password() {
     let container = Container::run("", "--requirepass secret");
     assert!(container.exec("redis-cli bf.add users alice").starts_with("NOAUTH"));
     assert_eq!(container.exec("redis-cli -a secret bf.add users alice"), "1");
+}
+
+/// Restarts a server whose data takes minutes to load, until the test takes the delay away.
+fn assert_unhealthy_while_loading(server_args: &str, cli: &str) {
+    let slowly = "--key-load-delay 2000 --loading-process-events-interval-bytes 1024";
+    let container = Container::run("", &format!("--save 3600 1 {slowly} {server_args}"));
+    let fill = format!("seq -f 'BF.INSERT %g CAPACITY 10 ITEMS a' 50000 | {cli} --pipe");
+    output_of(Command::new("docker").args(["exec", &container.id, "sh", "-c", &fill]));
+    docker(&format!("restart {}", container.id));
+
+    container.wait_for_reply(&format!("{cli} ping"), "LOADING");
+    assert!(!container.passes_health_check(), "healthy while loading, with `{server_args}`");
+    container.exec(&format!("{cli} config set key-load-delay 0"));
+    wait_until("the container is healthy", || container.passes_health_check());
+    assert_eq!(container.exec(&format!("{cli} dbsize")), "50000");
+}
+
+#[test]
+fn is_not_healthy_until_it_has_loaded_its_data() {
+    if !docker::is_in_use() {
+        return;
+    }
+    assert_unhealthy_while_loading("", "redis-cli");
+    assert_unhealthy_while_loading("--requirepass secret", "redis-cli -a secret");
+    assert_unhealthy_while_loading(
+        "--appendonly no --user default off --user admin on >secret ~* +@all",
+        "redis-cli --user admin --pass secret",
+    );
+}
+
+#[test]
+fn has_the_tool_on_its_path() {
+    if !docker::is_in_use() {
+        return;
+    }
+    let version = docker(&format!("run --rm {IMAGE} ironbloom-cli --version"));
+    assert_eq!(version, concat!("ironbloom-cli ", env!("CARGO_PKG_VERSION")));
 }
 
 #[test]
