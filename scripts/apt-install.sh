@@ -8,10 +8,15 @@ services() { systemctl list-unit-files --type=service || true; service --status-
 lists() { echo "$1" | grep -qw "$2"; }
 
 before=$(services 2>/dev/null)
+if lists "$*" mariadb-server && { lists "$before" mysql || lists "$before" mariadb; }; then
+    echo "Installing mariadb-server would stop this machine's MySQL or MariaDB service." >&2
+    exit 1
+fi
+
 status=0
 # One unreachable source is no reason to give up.
 apt-get update -qq || true
-# Removing a rival package, such as MySQL, would stop its service; so would needrestart.
+# Removing a rival package would stop its service; so would needrestart.
 DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get install -qq \
     --no-install-recommends --no-remove --no-upgrade -o DPkg::Lock::Timeout=300 "$@" || status=$?
 after=$(services 2>/dev/null)

@@ -30,7 +30,7 @@ is_present() {
         libclang) has_libclang ;;
         redis-server) has_server ;;
         postgresql) has postgres || any_exists /usr/lib/postgresql/*/bin/postgres ;;
-        mariadb) has_admin mariadbd ;;
+        mariadb) has_admin mariadbd && has mariadb ;;
         words) [ -e /usr/share/dict/words ] ;;
         venv) python3 -c 'import ensurepip' 2>/dev/null ;;
         node-redis) [ -d /usr/share/nodejs/redis ] ;;

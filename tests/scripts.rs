@@ -4,6 +4,7 @@
 #[path = "server/harness/mod.rs"]
 mod harness;
 
+use std::env::consts::DLL_EXTENSION;
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -75,7 +76,7 @@ impl Checkout {
 
     /// `make run`, with the library under test where Cargo would have put one.
     fn make_run(&self, port: &Port) -> RunningServer {
-        let built = self.path(&format!("target/release/libironbloom.{LIBRARY_EXTENSION}"));
+        let built = self.path(&format!("target/release/libironbloom.{DLL_EXTENSION}"));
         fs::create_dir_all(built.parent().unwrap()).unwrap();
         symlink(std::path::absolute(module_path()).unwrap(), built).unwrap();
         let mut make = self.shell(&format!("make run PORT={}", port.number));
@@ -88,8 +89,6 @@ impl Checkout {
         RunningServer { make, process_id: con.info("process_id"), con }
     }
 }
-
-const LIBRARY_EXTENSION: &str = std::env::consts::DLL_EXTENSION;
 
 /// Dropping it sends SIGKILL.
 struct RunningServer {
@@ -160,6 +159,14 @@ fn an_installation_stops_the_services_that_it_adds_and_no_others() {
             assert_eq!(printed.contains(service), is_new, "{printed}");
         }
     }
+}
+
+#[test]
+fn mariadb_is_not_installed_over_a_mysql_service() {
+    let checkout = Checkout::new();
+    checkout.write("services", "mysql.service enabled\n");
+    assert_fails(&mut checkout.shell("scripts/apt-install.sh mariadb-server"), "would stop");
+    assert!(!checkout.calls().contains("apt-get"));
 }
 
 #[test]
