@@ -19,7 +19,7 @@ scripts/install-missing.sh readelf redis-cli
 
 work=$(mktemp -d)
 server=
-trap '[ -z "$server" ] || kill "$server"; wait; rm -rf "$work"' EXIT
+trap '[ -z "$server" ] || kill "$server" 2>/dev/null || true; wait; rm -rf "$work"' EXIT
 trap 'exit 1' INT TERM
 tar -xzf "$archive" -C "$work" --strip-components 1
 [ -s "$work/LICENSE" ] || fail "it has no licence"
