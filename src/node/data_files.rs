@@ -107,8 +107,10 @@ impl DataFiles {
         // Files that were put in place of the server's while it ran have other sizes. A server that
         // started without an AOF leaves its empty base file out of the total.
         let (identity, sizes) = identify(&aof_paths(server)?)?;
-        let is_total = |sizes: &[u64]| sizes.iter().sum::<u64>() == report.number("aof_current_size");
-        let lacks_base = report.number("aof_base_size") == 0 && sizes.get(1..).is_some_and(is_total);
+        let is_total =
+            |sizes: &[u64]| sizes.iter().sum::<u64>() == report.number("aof_current_size");
+        let lacks_base =
+            report.number("aof_base_size") == 0 && sizes.get(1..).is_some_and(is_total);
         (is_written && (is_total(&sizes) || lacks_base)).then_some(identity)
     }
 

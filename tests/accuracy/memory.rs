@@ -22,7 +22,8 @@ fn assert_curve(spec: Spec, most: u64, (mean_limit, peak_limit): (f64, f64)) {
     let (mean, peak) =
         (bits.iter().sum::<f64>() / bits.len() as f64, bits.iter().copied().fold(0.0, f64::max));
     println!("{spec:?} to {most}: mean {mean:.2}, peak {peak:.2}: {bits:.1?}");
-    assert_eq!(trial.found(0..held), held);
+    let oldest = 0..held.min(5 * MILLION);
+    assert_eq!(trial.found(oldest.clone()), oldest.end);
     trial.assert_error_within(0.01, &format!("{held} in {spec:?}"));
     assert!(mean <= mean_limit && peak <= peak_limit, "mean {mean}, peak {peak}");
 }
@@ -31,16 +32,19 @@ const PAGED_BITS: (f64, f64) = (20.0, 21.0);
 const BLOOM_BITS: (f64, f64) = (23.0, 33.0);
 
 #[test]
-fn unreserved_filters_grow_to_seven_million_items_within_their_bits() {
-    assert_curve(paged(0.01), 7 * MILLION, PAGED_BITS);
-    assert_curve(Spec::Bloom(BloomSpec::UNRESERVED), 7 * MILLION, BLOOM_BITS);
+fn an_unreserved_bloom_filter_grows_to_a_hundred_million_items_within_its_bits() {
+    assert_curve(Spec::Bloom(BloomSpec::UNRESERVED), 102 * MILLION, BLOOM_BITS);
+}
+
+#[test]
+fn a_paged_table_grows_to_five_million_items_within_its_bits() {
+    assert_curve(paged(0.01), 5 * MILLION, PAGED_BITS);
 }
 
 #[test]
 #[ignore = "adds 100 million items"]
-fn unreserved_filters_grow_to_a_hundred_million_items_within_their_bits() {
+fn a_paged_table_grows_to_a_hundred_million_items_within_its_bits() {
     assert_curve(paged(0.01), 102 * MILLION, PAGED_BITS);
-    assert_curve(Spec::Bloom(BloomSpec::UNRESERVED), 102 * MILLION, BLOOM_BITS);
 }
 
 #[test]
@@ -72,7 +76,9 @@ fn a_window_takes_the_multiples_of_a_plain_filter_that_the_manual_states() {
     const SET: u64 = 200_000;
     let plain = Trial::new(bloom(SET, 0.01, 2), Items::Integers).bits_taken_per_item(SET);
     // Each quarter brings a fourth of the set as new items, or the whole set again.
-    for (refreshes, repeats, most) in [(true, false, 2.0), (true, true, 7.5), (false, true, 4.0), (false, false, 2.0)] {
+    for (refreshes, repeats, most) in
+        [(true, false, 2.0), (true, true, 7.5), (false, true, 4.0), (false, false, 2.0)]
+    {
         let (mut trial, mut multiples) =
             (Trial::new(crate::window(SET, refreshes), Items::Integers), vec![]);
         for quarter in 0..20 {

@@ -22,9 +22,9 @@ const SMALL_QUARTER: u64 = 4096;
 
 /// An unreserved filter spreads its rate evenly over the layers between these two capacities.
 const EVEN_FROM: u64 = 6400;
-const EVEN_UNTIL: f64 = 50_000_000.0;
+const EVEN_UNTIL: f64 = 52_000_000.0;
 /// What it keeps for the layers after those, counted in such even shares.
-const SHARES_KEPT: f64 = 1.2;
+const SHARES_KEPT: f64 = 1.0;
 /// Each of those later layers takes one part in this many of what is unspent.
 const LATE_PARTS: f64 = 7.0;
 /// Before the even shares, a layer's share follows this power of its capacity.
@@ -89,7 +89,8 @@ pub fn later_layer(spec: BloomSpec, capacity: u64, layers: usize, unspent: f64) 
 /// Into how many parts an unreserved filter divides what is unspent, for a layer of `capacity`.
 fn unreserved_parts(capacity: u64) -> f64 {
     let (capacity, even_from) = (capacity as f64, EVEN_FROM as f64);
-    let even_shares_left = |capacity: f64| 1.0 + log2(EVEN_UNTIL / capacity) / log2(1.9) + SHARES_KEPT;
+    let even_shares_left =
+        |capacity: f64| 1.0 + log2(EVEN_UNTIL / capacity) / log2(1.9) + SHARES_KEPT;
     if capacity > EVEN_UNTIL {
         LATE_PARTS
     } else if capacity >= even_from {
