@@ -19,11 +19,13 @@ fn a_file_loads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn an_empty_line_is_an_item_and_empty_data_is_none() {
+fn an_empty_line_is_an_item_only_in_raw_lines_and_empty_data_is_none() {
     each_family(|client| {
         client.script_changes_nothing("XF.BULKADD k LINES '' => 0 \n XF.BULKADD k WIDTH 4 '' => 0");
         assert_eq!(client.run_on_data("XF.BULKEXISTS k LINES", ""), "");
-        assert_eq!(client.run_on_data("XF.BULKADD k LINES", "a\n\nb\n"), "3");
+        assert_eq!(client.run_on_data("XF.BULKADD k LINES", "a\n\nb\n"), "2");
+        client.script("XF.EXISTS k '' => 0");
+        assert_eq!(client.run_on_data("XF.BULKADD k LINES RAW", "c\n\nd\n"), "3");
         client.script("XF.EXISTS k '' => 1");
     });
 }
@@ -70,10 +72,10 @@ fn data_that_would_load_as_the_wrong_items_is_refused_whole() {
         ("WIDTH 0", b"ab", "syntax error"),
         ("WIDTH", b"2", "syntax error"),
         ("WORDS", b"a b", "syntax error"),
-        ("LINES", b"\xff\xfea\0\n\0", "UTF-16"),
-        ("LINES", b"a\0\r\0\n\0b\0", "UTF-16"),
-        ("LINES", b"\0a\0\n\0b\0\n", "UTF-16"),
-        ("LINES", b"a\rb\r", "CR alone"),
+        ("LINES", b"\xff\xfea\0\n\0", "line 1 is not UTF-8"),
+        ("LINES", b"a\0\r\0\n\0b\0", "line 1 has the control character U+0000"),
+        ("LINES", b"\0a\0\n\0b\0\n", "line 1 has the control character U+0000"),
+        ("LINES", b"a\rb\r", "line 1 has the control character U+000D"),
     ];
     each_family(|client| {
         for (format, data, cause) in cases {

@@ -2,7 +2,7 @@
 
 use crate::harness::{Family, Talk};
 use crate::parsing::calls;
-use crate::support::{Chunk, Client, each_family, specimens};
+use crate::support::{Chunk, Client, each_family, specimens, with_client};
 
 const ITEMS: u64 = 2000;
 
@@ -19,6 +19,7 @@ fn large_dump(client: &mut Client) -> Vec<Chunk> {
 fn every_kind_of_filter_comes_back_the_same() {
     each_family(|client| {
         specimens::create(client);
+        specimens::replace_guards_by_copies(client);
         client.script("DEL loading \n PERSIST expiring");
         for key in client.ask::<Vec<String>>("KEYS *") {
             let chunks = client.dump(&key);
@@ -96,8 +97,9 @@ fn chunks_never_land_in_another_filter() {
         let (of_a, of_b) = (client.dump("A"), client.dump("B"));
         client.load("half", &of_b[..1]);
         let before = client.digest();
-        for key in ["B", "half"] {
-            assert!(of_a.iter().all(|chunk| client.offer(key, chunk).starts_with('-')));
+        // A header would start the half-loaded key anew.
+        for (key, chunks) in [("B", &of_a[..]), ("half", &of_a[1..])] {
+            assert!(chunks.iter().all(|chunk| client.offer(key, chunk).starts_with('-')));
         }
         client.script("XF.EXISTS B b => 1");
         client.family = Family::ALL.into_iter().find(|&other| other != client.family).unwrap();
@@ -128,12 +130,14 @@ fn a_dump_during_changes_is_whole_or_fails_and_suggests_a_copy() {
 }
 
 #[test]
-fn a_guard_is_never_dumped_without_an_item_that_it_counts() {
-    each_family(|client| {
-        client.script("XF.REBUILD k BEGIN TOKEN 1 \n XF.REBUILD k COMMIT 1");
+fn a_bloom_filter_that_guards_or_is_being_rebuilt_can_be_dumped_while_it_takes_adds() {
+    with_client(Family::Bloom, |client| {
+        client.script("BF.REBUILD k BEGIN CAPACITY 1000 TOKEN 1 \n BF.REBUILD k COMMIT 1 FORCE");
         client.fill("k", 0..50);
-        let moved = move_while_changing(client, 1, |client| client.fill("k", 50..60));
-        assert!(moved.is_err_and(|error| error.contains("dump a COPY")));
+        client.script("BF.REBUILD k BEGIN");
+        assert_eq!(move_while_changing(client, 1, |client| client.fill("k", 50..60)), Ok(()));
+        client.assert_finds("moved", 0..50);
+        client.check("BF.GUARD moved absent", "[1]");
     });
 }
 

@@ -86,7 +86,7 @@ fn changes(family: Family) -> Vec<(&'static str, bool)> {
         ("XF.REBUILD k BEGIN TOKEN 1", true),
         ("XF.REBUILD k ADD 1 a", true),
         ("XF.REBUILD k COMMIT 2", false),
-        ("XF.REBUILD k COMMIT 1", true),
+        ("XF.REBUILD k COMMIT 1 FORCE", true),
         ("XF.REBUILD k ABORT", false),
         ("XF.CLEAR k", true),
         ("DEL k", true),
@@ -148,6 +148,12 @@ fn acl_categories_and_key_patterns_apply() {
         for call in ["BF.ADD k a", "CF.COMPACT k", "BF.CLEAR k", "CF.REBUILD k ABORT"] {
             assert!(allows("+@write", call) && !allows("+@read", call), "{call}");
         }
+        for call in
+            ["BF.RESERVE w 0.01 100", "BF.MADD w a", "CF.RESERVE w 100", "CF.INSERT w ITEMS a"]
+        {
+            assert!(allows("+@all %W~w", call), "{call}");
+        }
+        assert!(!allows("+@all %W~w", "BF.EXISTS w a") && !allows("+@all %R~r", "BF.ADD r a"));
         assert!(!allows("+@all", "BF.MERGE k secret"));
         assert!(allows("+@all %R~source", "BF.MERGE k source"));
         if version().at_least(7, 4) || version().is_valkey_at_least(8, 0) {
@@ -169,6 +175,10 @@ fn every_command_names_its_keys_and_has_docs() {
                 let (_, docs): (String, HashMap<String, Value>) =
                     client.ask(&format!("COMMAND DOCS {}", words[0]));
                 assert!(docs.contains_key("summary") && docs.contains_key("complexity"), "{call}");
+                let is_uncachable =
+                    ["INFO", "DEBUG", "STATS", "GUARD", "SCANDUMP"].contains(&&words[0][3..]);
+                let info = client.run(&format!("COMMAND INFO {}", words[0]));
+                assert_eq!(info.contains("dont_cache"), is_uncachable, "{call}");
                 assert!(render(&docs["arguments"]).starts_with("[[name, key, type, key"), "{call}");
             }
         }

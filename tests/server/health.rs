@@ -44,13 +44,17 @@ fn stats_follow_a_filter_through_a_rebuild() {
     each_family(|client| {
         client.script("XF.STATS k => -not found \n XF.INSERT k CAPACITY 1000 SEED 1 ITEMS a b");
         assert_stats(client, "error_rate=0.01 items=2 capacity=1000 layers=1 layout=native");
-        assert_stats(client, "window=nil guard=off rebuild=none rebuild_items=nil");
+        assert_stats(
+            client,
+            "window=nil guard=off guard_reason=never-built rebuild=none rebuild_items=nil",
+        );
         let bytes: u64 = client.stat("k", "bytes");
         client.script("XF.REBUILD k BEGIN CAPACITY 1000 TOKEN 1 \n XF.REBUILD k ADD 1 a");
         assert_stats(client, "items=2 guard=off rebuild=running rebuild_items=1");
         assert!(client.stat::<u64>("k", "bytes") > bytes + 1000);
         client.script("XF.REBUILD k COMMIT 1");
-        assert_stats(client, &format!("items=1 bytes={bytes} guard=on rebuild=none"));
+        assert_stats(client, "items=1 guard=on guard_reason=nil rebuild=none");
+        assert!((bytes..bytes + 100).contains(&client.stat("k", "bytes")));
     });
 }
 
@@ -100,7 +104,7 @@ fn info_shows_how_many_filters_there_are_and_their_bytes() {
         client.reserve("k", 100_000, "");
         client.check("COPY k twin", "1");
         assert!(client.run("INFO bf").contains("bf_filters:2\r\n"));
-        let bytes: u64 = client.stat("k", "bytes");
+        let bytes: u64 = client.ask("MEMORY USAGE k");
         assert!(client.info::<u64>("bf_bytes").abs_diff(2 * bytes) < bytes / 50);
         client.check("DEL k", "1");
         wait_until("one filter is left", || client.info::<u64>("bf_filters") == 1);

@@ -9,6 +9,7 @@ mod clients;
 mod cuckoo;
 mod deployment;
 mod docs;
+mod drop_in;
 mod expiry;
 mod guard;
 mod harness;

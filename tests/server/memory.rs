@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::harness::{Family, Server, Talk, skip, version, wait_until};
+use crate::harness::{Family, Server, Talk, command, skip, version, wait_until};
+use crate::support::users::items_per_user;
 use crate::support::{Client, each_family, specimens};
 
 /// A server that keeps no statistics of its own on the heap.
@@ -47,7 +48,7 @@ fn small_keys_are_cheap_and_memory_usage_is_within_a_tenth_of_the_truth() {
     let (taken, reported) = cost_per_key(&server, MANY, populate);
     let servers_share = taken - reported;
 
-    for (family, small_key_limit) in [(Family::Bloom, 320), (Family::Cuckoo, 1100)] {
+    for (family, small_key_limit) in [(Family::Bloom, 200), (Family::Cuckoo, 220)] {
         for (keys, items) in [(MANY, 5), (200, 1000), (5, 50_000)] {
             let (taken, reported) =
                 cost_per_key(&server, keys, || fill_keys(&server, family, 0..keys, 0..items));
@@ -56,6 +57,55 @@ fn small_keys_are_cheap_and_memory_usage_is_within_a_tenth_of_the_truth() {
             assert!(items > 5 || taken <= small_key_limit, "{figure}");
             assert!((reported + servers_share - taken).abs() * 10 <= taken, "{figure}");
         }
+    }
+}
+
+/// The limits are two thirds and a fifth of the 355 and 1,150 bytes that RedisBloom 8.8 takes.
+#[test]
+fn a_filter_for_each_user_takes_a_fraction_of_redisblooms_memory() {
+    const USERS: u64 = 100_000;
+    let server = quiet_server();
+    for (family, limit) in [(Family::Bloom, 236), (Family::Cuckoo, 230)] {
+        let create = || {
+            let (mut pipeline, items) =
+                (redis::pipe(), Vec::from_iter((0..2000_u16).flat_map(u16::to_le_bytes)));
+            for (user, count) in items_per_user(USERS).enumerate() {
+                let key = format!("key:{user}");
+                pipeline
+                    .cmd(&format!("{family}.BULKADD"))
+                    .arg(key)
+                    .arg("WIDTH")
+                    .arg(2)
+                    .arg(&items[..2 * count]);
+            }
+            pipeline.exec(&mut server.connect()).unwrap();
+        };
+        let (taken, _) = cost_per_key(&server, USERS, create);
+        println!("{family}: {taken} bytes a user");
+        // Older servers take more for each key themselves.
+        let servers_extra =
+            if version().at_least(8, 2) || version().is_valkey_at_least(8, 1) { 0 } else { 32 };
+        assert!(taken <= limit + servers_extra, "{family}: {taken} bytes a user");
+    }
+}
+
+#[test]
+fn a_window_with_a_handful_of_items_takes_at_most_300_bytes() {
+    const KEYS: u64 = 15_000;
+    let server = quiet_server();
+    for options in ["", "CAPACITY 1000"] {
+        let create = || {
+            let mut pipeline = redis::pipe();
+            for key in 0..KEYS {
+                pipeline.add_command(command(&format!(
+                    "BF.INSERT key:{key} WINDOW 86400 {options} ITEMS a b c d e"
+                )));
+            }
+            pipeline.exec(&mut server.connect()).unwrap();
+        };
+        let (taken, _) = cost_per_key(&server, KEYS, create);
+        println!("a small window: {taken} bytes");
+        assert!(taken <= 300, "{taken} bytes");
     }
 }
 

@@ -82,7 +82,7 @@ fn a_union_guards_only_if_its_destination_did() {
     with_client(Bloom, |client| {
         client.script(
             "BF.REBUILD guard BEGIN CAPACITY 100 SEED 1 TOKEN 1
-             BF.REBUILD guard COMMIT 1
+             BF.REBUILD guard COMMIT 1 FORCE
              BF.INSERT plain CAPACITY 100 SEED 1 ITEMS a
              BF.MERGE guard plain
              BF.GUARD guard a z => [1, 0]

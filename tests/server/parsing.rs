@@ -40,7 +40,8 @@ fn every_command_that_is_cut_short_is_refused() {
         for call in calls(client.family) {
             let call = client.expand(call);
             let words: Vec<_> = call.split_whitespace().collect();
-            for count in 1..words.len() {
+            // As in valkey-bloom, this one only creates the filter.
+            for count in (1..words.len()).filter(|&count| words[..count] != ["BF.INSERT", "k"]) {
                 client.check_error(&words[..count].join(" "), "wrong number of arguments");
             }
         }
@@ -57,8 +58,8 @@ fn an_option_without_its_value_is_refused_after_any_number_of_others() {
         ("CF.RESERVE k 100", "BUCKETSIZE MAXITERATIONS EXPANSION ERROR SEED EX PXAT"),
         ("CF.INSERT k", "CAPACITY ERROR SEED EX PXAT REFUSED ITEMS"),
         ("CF.INSERTNX k NOCREATE", "CAPACITY ERROR SEED EX PXAT REFUSED ITEMS"),
-        ("BF.REBUILD k BEGIN", "CAPACITY ERROR SEED TOKEN"),
-        ("CF.REBUILD k BEGIN", "CAPACITY ERROR SEED TOKEN"),
+        ("BF.REBUILD k BEGIN", "CAPACITY ERROR SEED TOKEN LEASE"),
+        ("CF.REBUILD k BEGIN", "CAPACITY ERROR SEED TOKEN LEASE"),
     ];
     with_client(Bloom, |client| {
         for (start, options) in forms {
@@ -79,7 +80,7 @@ fn unknown_words_are_neither_ignored_nor_guessed_from_their_first_letter() {
             "BF.INSERT k EXPIRE 60 ITEMS a => -Unknown argument received
              BF.INSERT k Cheese 50 Eggs 3 Nope I x => -Unknown argument received
              CF.INSERT k NONSCALING ITEMS a => -Unknown argument received
-             BF.RESERVE k 0.01 100 NOSCALING => -unknown option 'NOSCALING'
+             BF.RESERVE k 0.01 100 NOSCALE => -unknown option 'NOSCALE'
              CF.RESERVE k 100 BUCKETS 4 => -unknown option 'BUCKETS'
              CF.RESERVE k 100 WINDOW 60 => -unknown option 'WINDOW'
              BF.REBUILD k BEGIN SIZE 5 => -unknown option 'SIZE'

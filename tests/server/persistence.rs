@@ -48,6 +48,7 @@ fn everything_survives_an_aof_rewrite_without_the_preamble() {
 fn assert_duplicates_are_whole(duplicate: fn(&mut Client, &str)) {
     each_family(|client| {
         let withheld = specimens::create(client);
+        specimens::replace_guards_by_copies(client);
         let digest = client.digest();
         for key in client.ask::<Vec<String>>("KEYS *") {
             duplicate(client, &key);
@@ -55,7 +56,7 @@ fn assert_duplicates_are_whole(duplicate: fn(&mut Client, &str)) {
         }
         assert_eq!(client.digest(), digest);
         specimens::check(client);
-        specimens::finish(client, &withheld);
+        specimens::finish_loading(client, &withheld);
     });
 }
 

@@ -1,8 +1,8 @@
 //! Replicas and replay end up with the primary's bytes, whatever their own settings and limits.
 
-use crate::harness::{Family, Server, Talk, item, render};
+use crate::harness::{Family, Server, Talk, item};
 use crate::support::specimens::{self, Specimens};
-use crate::support::{Client, assert_replica_and_replay_agree, with_contrary_settings};
+use crate::support::{Client, assert_replica_and_replay_agree, forward, with_contrary_settings};
 
 #[test]
 fn a_replica_with_other_settings_follows_the_stream_and_a_full_sync() {
@@ -47,13 +47,7 @@ fn the_stream_can_be_forwarded_by_an_ordinary_client() {
         .expect("the AOF is where the server puts it");
 
     con.check("FLUSHALL", "OK");
-    con.send_packed_command(&log).unwrap();
-    con.send_packed_command(&redis::cmd("PING").get_packed_command()).unwrap();
-    let mut reply = String::new();
-    while reply != "PONG" {
-        reply = render(&con.recv_response().unwrap());
-        assert!(!reply.contains('-'), "{reply}");
-    }
+    forward(&mut con, &log);
     assert_eq!(con.digest(), digest);
     specimens.check(&primary);
 }
@@ -92,7 +86,7 @@ fn refusals_part_way_through_a_command_leave_every_copy_the_same() {
 fn commit_empty(client: &mut Client, key: &str, capacity: u64) {
     client.script(&format!(
         "XF.REBUILD {key} BEGIN CAPACITY {capacity} SEED 1 TOKEN 1
-         XF.REBUILD {key} COMMIT 1"
+         XF.REBUILD {key} COMMIT 1 FORCE"
     ));
 }
 

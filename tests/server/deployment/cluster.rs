@@ -2,11 +2,12 @@
 
 use redis::cluster::{ClusterClient, ClusterConnection};
 use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo, SlotAddr};
-use redis::{RedisResult, Value};
+use redis::{ConnectionLike, RedisResult, Value};
 
 use super::nodes::{Cluster, node_id};
 use super::writer::{HASH_TAG, WAIT_FOR_REPLICA, Writer, on_reply};
 use crate::harness::{Family, Talk, command, skip, version, wait_until};
+use crate::support::Client;
 
 pub fn writer_through(client: ClusterClient) -> Writer {
     Writer::start(move || client.get_connection(), on_reply)
@@ -22,13 +23,20 @@ fn slot_migration_keeps_every_item() {
 }
 
 #[test]
-fn atomic_slot_migration_keeps_every_item() {
+fn atomic_slot_migration_keeps_every_item_guard_and_rebuild() {
     if !version().is_valkey_at_least(9, 0) && !version().at_least(8, 4) {
         return skip("needs Valkey 9 or Redis 8.4");
     }
     let cluster = Cluster::start();
     let writer = writer_through(cluster.client());
     let (slot, source, target) = cluster.plan_move(HASH_TAG);
+    let scripted = |node, script: &str| {
+        for family in Family::ALL {
+            Client::new(node, family)
+                .script(&script.replace("$KEY", &format!("{HASH_TAG}:guard:{family}")));
+        }
+    };
+    scripted(source, GUARD_AND_REBUILD);
     if version().is_valkey() {
         let line =
             format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", node_id(target));
@@ -39,6 +47,34 @@ fn atomic_slot_migration_keeps_every_item() {
     let mut new_owner = target.connect();
     wait_until("the slot has moved", || new_owner.run(&format!("EXISTS {HASH_TAG}")) == "0");
     writer.finish(&mut new_owner);
+    scripted(
+        target,
+        "XF.GUARD $KEY old new => [1, 0] \n XF.REBUILD $KEY COMMIT 2 \n XF.GUARD $KEY old new => [0, 1]",
+    );
+}
+
+const GUARD_AND_REBUILD: &str = "XF.REBUILD $KEY BEGIN SEED 1 TOKEN 1
+    XF.REBUILD $KEY ADD 1 old
+    XF.REBUILD $KEY COMMIT 1
+    XF.REBUILD $KEY BEGIN SEED 2 TOKEN 2
+    XF.REBUILD $KEY ADD 2 new";
+
+/// It says that it is a primary until its first tick, and must not act as one.
+#[test]
+fn a_replica_that_restarts_keeps_its_primarys_guards_and_rebuilds() {
+    let mut cluster = Cluster::start();
+    let (_, primary) = cluster.locate(HASH_TAG);
+    let replica = cluster.add_replica(primary);
+    let client = &mut Client::new(&cluster.nodes[primary], Family::Bloom);
+    client.script(&GUARD_AND_REBUILD.replace("$KEY", HASH_TAG));
+    cluster.nodes[primary].sync(&cluster.nodes[replica]);
+    cluster.nodes[replica].restart();
+    assert!(!cluster.nodes[replica].log().contains("all guards are off"));
+
+    let con = &mut cluster.nodes[replica].connect();
+    wait_until("it is a replica", || con.info::<String>("role") == "slave");
+    cluster.nodes[primary].sync(&cluster.nodes[replica]);
+    assert_eq!(con.digest(), client.digest());
 }
 
 /// The client would send WAIT to every primary, and only the one with the filters has a replica.
@@ -66,7 +102,7 @@ fn failover_keeps_confirmed_items() {
 }
 
 #[test]
-fn guards_windows_and_merges_work_in_a_cluster_and_survive_migration() {
+fn guards_windows_and_merges_work_in_a_cluster_and_only_guards_end_with_a_reshard() {
     let cluster = Cluster::start();
     let mut con = cluster.connect();
     let tokens = Family::ALL.map(|family| {
@@ -84,23 +120,19 @@ fn guards_windows_and_merges_work_in_a_cluster_and_survive_migration() {
     con.check("BF.MERGE {shop}:both {shop}:left {shop}:right", "OK");
     let (_, source, _) = cluster.plan_move("{shop}");
     source.connect().check_error("BF.MERGE {shop}:both {elsewhere}:left", "CROSSSLOT");
-    let stats = |con: &mut ClusterConnection| {
-        ["BF.STATS {shop}:BF", "CF.STATS {shop}:CF", "BF.STATS {shop}:recent"]
-            .map(|line| con.ask::<Vec<Value>>(line))
-    };
-    let stats_before = stats(&mut con);
+    con.check("BF.GUARD {shop}:BF old new", "[1, 0]");
 
     cluster.migrate_slot("{shop}", || ());
 
-    assert_eq!(stats(&mut con), stats_before);
     con.check("BF.MEXISTS {shop}:recent seen unseen", "[1, 0]");
     con.check("BF.MEXISTS {shop}:both a b c", "[1, 1, 0]");
     for (family, token) in Family::ALL.into_iter().zip(tokens) {
         let key = format!("{{shop}}:{family}");
         let guard = format!("{family}.GUARD {key} old new");
-        con.check(&guard, "[1, 0]");
-        con.check(&format!("{family}.REBUILD {key} COMMIT {token}"), "OK");
-        con.check(&guard, "[0, 1]");
+        con.check(&format!("{family}.MEXISTS {key} old new"), "[1, 0]");
+        con.check(&guard, "[1, 1]");
+        let commit = con.req_command(&command(&format!("{family}.REBUILD {key} COMMIT {token}")));
+        assert!(format!("{commit:?}").contains("no rebuild"));
         con.check(&format!("{family}.CLEAR {key}"), "OK");
         con.check(&guard, "[1, 1]");
         con.check(&format!("{family}.BULKEXISTS {key} WIDTH 3 oldnew"), "00");

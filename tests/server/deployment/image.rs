@@ -65,7 +65,12 @@ fn serves_as_a_plain_user_stops_cleanly_and_keeps_its_volume() {
     let mut con = connect_when_ready(port.number);
     con.check("CONFIG GET appendonly", "[appendonly, yes]");
     con.add_all(Family::Cuckoo, "sessions", 0..100);
+    con.check("BF.REBUILD guard BEGIN SEED 1 TOKEN 1", "1");
+    con.check("BF.REBUILD guard COMMIT 1 FORCE", "OK");
 
+    docker(&format!("stop {}", first.id));
+    docker(&format!("start {}", first.id));
+    connect_when_ready(port.number).check("BF.GUARD guard absent", "[0]");
     docker(&format!("stop {}", first.id));
     assert_eq!(first.state("ExitCode"), "0");
 

@@ -37,6 +37,7 @@ pub struct Builder {
     module_args: Vec<String>,
     args: Vec<String>,
     is_sentinel: bool,
+    loads_module: bool,
 }
 
 const SENTINEL_CONFIG: &str = "sentinel.conf";
@@ -50,6 +51,7 @@ impl Builder {
             module_args: Vec::new(),
             args: Vec::new(),
             is_sentinel: false,
+            loads_module: true,
         }
         .module(module_path())
     }
@@ -69,6 +71,12 @@ impl Builder {
     /// Loads another library.
     pub fn module(mut self, path: impl AsRef<Path>) -> Self {
         self.module = Some(std::path::absolute(path).expect("the module's path is not empty"));
+        self
+    }
+
+    /// Makes the module's file available, but leaves loading it to [`args`](Self::args).
+    pub fn without_own_load(mut self) -> Self {
+        self.loads_module = false;
         self
     }
 
@@ -127,7 +135,7 @@ impl Builder {
         if version().at_least(7, 0) {
             line.extend(split_words("--enable-debug-command yes --enable-module-command yes"));
         }
-        if let Some(module) = &self.module {
+        if let Some(module) = self.module.as_ref().filter(|_| self.loads_module) {
             line.extend(["--loadmodule".into(), text(module)]);
             line.extend_from_slice(&self.module_args);
         }

@@ -1,6 +1,7 @@
 //! One server, through its restarts.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use redis::{Client, Connection, ConnectionLike};
@@ -73,6 +74,12 @@ impl Server {
     pub fn stop(&mut self) {
         let reply = self.connect().req_command(&command("SHUTDOWN SAVE"));
         assert!(reply.is_err(), "the server refused to shut down: {reply:?}");
+        self.wait_for_exit();
+    }
+
+    /// Waits for a server that has been told to shut down.
+    #[track_caller]
+    pub fn wait_for_exit(&mut self) {
         let mut process = self.process.take().expect("the server is running");
         wait_until("the server exits", || !process.is_running());
     }
@@ -152,6 +159,8 @@ impl Server {
             let path = self.dir.path().join(relative_path);
             fs::create_dir_all(path.parent().expect("the path is inside the data directory"))
                 .and_then(|()| fs::write(&path, contents))
+                // A server loads only modules that may be run.
+                .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o755)))
                 .expect("the data directory is writable");
         }
     }

@@ -29,10 +29,3 @@ fn redisbloom_type(family: Family) -> &'static str {
         Family::Cuckoo => "MBbloomCF",
     }
 }
-
-fn native_type(family: Family) -> &'static str {
-    match family {
-        Family::Bloom => "ironbloom",
-        Family::Cuckoo => "ironbl-CF",
-    }
-}

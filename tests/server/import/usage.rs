@@ -6,7 +6,7 @@ use redis::Connection;
 
 use super::manifest::{Manifest, State};
 use super::transfer::{dump, fixture_chunks, load, offer, restore};
-use super::{native_type, redisbloom_type, with_fixture_rdb};
+use super::{redisbloom_type, with_fixture_rdb};
 use crate::harness::{Family, Server, Talk, command, item};
 
 /// A fixture of each family with several layers.
@@ -16,7 +16,7 @@ fn grown() -> Manifest {
 
 #[test]
 fn imported_filters_take_adds_and_deletes_and_keep_their_layout() {
-    let server = with_fixture_rdb().start();
+    let server = with_fixture_rdb().module_args("cf-max-expansions 65536").start();
     let replica = server.replica();
     let con = &mut server.connect();
     for (key, state) in Manifest::current().states().filter(|(_, state)| state.can_grow()) {
@@ -60,7 +60,7 @@ fn a_delete_that_skips_a_long_compaction_skips_it_on_the_replica_too() {
 }
 
 fn assert_half_loaded(con: &mut Connection, family: Family, key: &str) {
-    con.check(&format!("TYPE {key}"), native_type(family));
+    con.check(&format!("TYPE {key}"), redisbloom_type(family));
     for (name, args) in [("EXISTS", "a"), ("ADD", "a"), ("INFO", ""), ("SCANDUMP", "0")] {
         con.check_error(&format!("{family}.{name} {key} {args}"), "still loading");
     }
@@ -114,26 +114,28 @@ fn an_aborted_rebuild_changes_nothing_and_a_committed_one_makes_the_filter_nativ
     for (key, state) in grown().states() {
         let family = state.family;
         let rebuild = format!("{family}.REBUILD {key}");
-        let assert_type_and_ttl = |con: &mut Connection, name| {
-            con.check(&format!("TYPE {key}"), name);
+        let assert_layout_and_ttl = |con: &mut Connection, layout| {
+            assert!(
+                con.run(&format!("{family}.STATS {key}")).contains(&format!("layout, {layout},"))
+            );
             assert!((900..=1000).contains(&con.ask::<i64>(&format!("TTL {key}"))));
         };
         con.check(&format!("EXPIRE {key} 1000"), "1");
         let before = dump(con, key);
 
         con.check(&format!("{rebuild} BEGIN TOKEN 1"), "1");
-        assert_type_and_ttl(con, native_type(family));
+        assert_layout_and_ttl(con, "redisbloom");
         con.check("DEBUG RELOAD", "OK");
         state.assert_members(con, key);
         con.check(&format!("{rebuild} ABORT"), "OK");
-        assert_type_and_ttl(con, redisbloom_type(family));
+        assert_layout_and_ttl(con, "redisbloom");
         assert!(dump(con, key) == before, "ABORT changed {key}");
         con.check(&format!("{family}.GUARD {key} absent"), "[1]");
 
         con.check(&format!("{rebuild} BEGIN SEED 1 TOKEN 2"), "2");
         command(&format!("{rebuild} ADD 2")).arg(state.members()).exec(con).unwrap();
         con.check(&format!("{rebuild} COMMIT 2"), "OK");
-        assert_type_and_ttl(con, native_type(family));
+        assert_layout_and_ttl(con, "native");
         state.assert_members(con, key);
         con.check(&format!("{family}.GUARD {key} absent"), "[0]");
     }

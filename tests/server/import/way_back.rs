@@ -85,11 +85,12 @@ fn redisbloom_refuses_native_filters_instead_of_misreading_them() {
         from.add_all(family, key, 0..10);
         let header = &scan(from, family, key)[0];
         assert!(offer(to, family, key, header).starts_with('-'));
+        assert_eq!(restore(to, key, &dump(from, key)), "-ERR Bad data format");
     }
     to.check("DBSIZE", "0");
 
     from.check("SAVE", "OK");
     let rdb = std::fs::read(ours.dir().join("dump.rdb")).unwrap();
     let log = peer.file("dump.rdb", rdb).start_failure();
-    assert!(log.contains("ironbl"), "{log}");
+    assert!(log.contains("module data for the module 'bf'"), "{log}");
 }

@@ -75,8 +75,12 @@ impl Run {
         };
         let numbers = self.numbers(if name.starts_with("ADD") { 1 } else { 200 });
         let args = match name {
-            "INSERT" | "INSERTNX" => format!("CAPACITY 30 ITEMS {}", words(&numbers, " ")),
-            "BULKADD" => format!("LINES '{}'", words(&numbers, "\n")),
+            "INSERT" | "INSERTNX" => {
+                // Without a capacity, these choose each size of hash in a list and of slot in a page.
+                let options = self.pick(&["CAPACITY 30", "", "ERROR 0.001", "ERROR 1e-6"]);
+                format!("{options} ITEMS {}", words(&numbers, " "))
+            }
+            "BULKADD" => format!("LINES '{}'", words(&numbers, self.pick(&["\n", "\r\n\n"]))),
             _ => words(&numbers, " "),
         };
         let answers = match self.con.value(&format!("{family}.{name} {key} {args}")) {
@@ -138,28 +142,31 @@ impl Run {
         };
         let (token, items) = next.as_mut().unwrap();
         match action {
-            0 => self.con.check(&format!("{rebuild} ABORT"), "OK"),
+            0 => self.con.check(&format!("{rebuild} ABORT {token}"), "OK"),
             1 => self.con.check(&format!("{rebuild} DISTRUST"), "OK"),
             2 | 3 => {
-                self.con.check(&format!("{rebuild} COMMIT {token}"), "OK");
+                self.con.check(&format!("{rebuild} COMMIT {token} FORCE"), "OK");
+                self.lost.remove(key);
                 *live = std::mem::take(items);
             }
-            _ if !is_error(
-                &self.con.value(&format!("{rebuild} ADD {token} {}", words(&numbers, " "))),
-            ) =>
-            {
-                record(items, numbers)
+            _ => {
+                let feed = match action {
+                    4 => format!("ADD {token} {}", words(&numbers, " ")),
+                    _ => format!("BULKADD {token} LINES '{}'", words(&numbers, "\n\n")),
+                };
+                if !is_error(&self.con.value(&format!("{rebuild} {feed}"))) {
+                    record(items, numbers);
+                }
             }
-            _ => {}
         }
     }
 
     pub fn forget(&mut self, family: Family, key: &str) {
         if self.random.random_ratio(3, 4) {
             self.con.run(&format!("UNLINK {key}"));
-            self.keys.remove(key);
+            self.replace(key, None);
         } else if self.con.run(&format!("{family}.CLEAR {key}")) == "OK" {
-            self.keys.insert(key.into(), Model::default());
+            self.replace(key, Some(Model::default()));
             self.con.check(&format!("{family}.CARD {key}"), "0");
         }
     }

@@ -3,15 +3,18 @@
 //! `IRONBLOOM_SOAK_SECONDS` keeps it running on further seeds for that long.
 
 mod actions;
+mod failures;
+mod maxmemory;
 mod transfers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use redis::{Connection, Value};
 
 use crate::harness::{Family, Server, Talk, announce, item, version};
+use crate::support::config_name;
 
 const BRIEF_SEEDS: u64 = 6;
 const STEPS: u32 = 400;
@@ -31,6 +34,9 @@ struct Run {
     random: StdRng,
     con: Connection,
     keys: BTreeMap<String, Model>,
+    /// Items that were acknowledged under a key's name and went with its value. They stand for
+    /// real rows, so no guard may reject one before the next commit.
+    lost: BTreeMap<String, BTreeSet<u64>>,
 }
 
 fn is_error(reply: &Value) -> bool {
@@ -46,6 +52,21 @@ impl Run {
         choices[self.random.random_range(0..choices.len())]
     }
 
+    /// Notes that `key` now holds what `model` says, or nothing.
+    fn replace(&mut self, key: &str, model: Option<Model>) {
+        let old = self.keys.remove(key).unwrap_or_default();
+        self.lost.entry(key.into()).or_default().extend(old.live.into_keys());
+        self.keys.extend(model.map(|model| (key.into(), model)));
+    }
+
+    fn assert_no_row_is_rejected(&self, con: &mut Connection) {
+        for (key, rows) in self.lost.iter().filter(|(_, rows)| !rows.is_empty()) {
+            let rows = rows.iter().copied().map(item).collect::<Vec<_>>().join(" ");
+            let answers = con.run(&format!("{}.GUARD {key} {rows}", &key[..2]));
+            assert!(answers.starts_with("[1") && !answers.contains('0'), "{key} rejects a row");
+        }
+    }
+
     fn step(&mut self) {
         let family = self.pick(&Family::ALL);
         let key = self.pick_key(family);
@@ -57,7 +78,10 @@ impl Run {
             64..76 => self.rebuild(family, &key),
             76..80 => self.forget(family, &key),
             80..90 => self.transfer(family, &key),
-            90..92 => self.change_size_limit(),
+            90..92 => {
+                let limit = self.pick(&["3kb", "1gb", "1gb"]);
+                self.set_size_limit(limit);
+            }
             92 => self.reload(),
             _ => {
                 for command in ["INFO", "STATS", "DEBUG", "CARD"] {
@@ -86,13 +110,8 @@ impl Run {
     }
 
     /// A low limit makes the primary refuse adds part-way, where the replica would not.
-    fn change_size_limit(&mut self) {
-        let name = if version().at_least(8, 0) && !version().is_valkey() {
-            "bf-max-size"
-        } else {
-            "bf.bf-max-size"
-        };
-        let limit = self.pick(&["3kb", "1gb", "1gb"]);
+    fn set_size_limit(&mut self, limit: &str) {
+        let name = config_name("bf-max-size");
         if version().at_least(7, 0) {
             self.con.check(&format!("CONFIG SET {name} {limit}"), "OK");
         }
@@ -122,7 +141,8 @@ fn assert_holds(con: &mut Connection, random: &mut StdRng, key: &str, items: &It
 
 #[test]
 fn random_commands_lose_nothing_and_leave_the_replica_identical() {
-    let primary = Server::builder().args("--appendonly yes --appendfsync no").start();
+    let settings = Server::builder().args("--appendonly yes --appendfsync no");
+    let mut primary = settings.module_args("bf-failover-grace 0").start();
     let contrary = "bf-expansion-factor 0 bf-initial-size 7 cf-bucket-size 1 cf-max-expansions 1 bf-max-size 1kb bf-portable yes";
     let replica = primary.replica_with(Server::builder().module_args(contrary));
     let mut on_replica = replica.connect();
@@ -136,16 +156,20 @@ fn random_commands_lose_nothing_and_leave_the_replica_identical() {
             random: StdRng::seed_from_u64(seed),
             con: primary.connect(),
             keys: BTreeMap::new(),
+            lost: BTreeMap::new(),
         };
         let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             run.con.check("FLUSHALL", "OK");
             for _ in 0..STEPS / 50 {
                 (0..50).for_each(|_| run.step());
+                run.maybe_fail(&mut primary, &replica);
                 primary.sync(&replica);
                 assert_eq!(run.con.digest(), on_replica.digest(), "the replica differs");
                 run.keys.iter().for_each(|(key, model)| {
                     assert_holds(&mut on_replica, &mut run.random, key, &model.live)
                 });
+                run.assert_no_row_is_rejected(&mut primary.connect());
+                run.assert_no_row_is_rejected(&mut on_replica);
             }
             // Also keeps the log from growing through a long run.
             run.replay_aof(true);

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::{Run, is_error};
+use super::{Model, Run, is_error};
 use crate::harness::{Family, Talk, command};
 
 impl Run {
@@ -20,7 +20,7 @@ impl Run {
         };
         if !failed {
             self.con.check(&format!("RENAME moving {key}"), "OK");
-            self.keys.insert(key.into(), model);
+            self.replace(key, Some(Model { next: None, ..model }));
         }
     }
 

@@ -4,11 +4,24 @@ mod client;
 pub mod imported;
 mod pool;
 pub mod specimens;
+pub mod users;
 
 pub use client::{Chunk, Client};
 pub use pool::{each_family, with_client};
 
-use crate::harness::{Builder, Server, Talk, version};
+use redis::Connection;
+
+use crate::harness::{Builder, Server, Talk, render, version};
+
+/// Sends a log of commands as a client would, and asserts that none fails.
+pub fn forward(con: &mut Connection, log: &[u8]) {
+    con.send_packed_command(&[log, b"ECHO end\r\n"].concat()).unwrap();
+    let mut reply = String::new();
+    while reply != "end" {
+        reply = render(&con.recv_response().unwrap());
+        assert!(!reply.contains('-'), "{reply}");
+    }
+}
 
 /// Settings under which a server that consulted them would build other filters, or none.
 pub fn with_contrary_settings(builder: Builder) -> Builder {

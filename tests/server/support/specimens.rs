@@ -24,13 +24,21 @@ impl Specimens {
 
     /// Asserts that the specimens answer as they did, which a replica can do too.
     pub fn check(&self, server: &Server) {
-        Family::ALL.into_iter().for_each(|family| check(&mut client(server, family)));
+        for family in Family::ALL {
+            check(&mut client(server, family));
+            check_guards(&mut client(server, family));
+        }
     }
 
     /// Asserts that the work that was under way can be finished.
     pub fn finish(&self, server: &Server) {
         for (family, chunk) in Family::ALL.into_iter().zip(&self.withheld) {
-            finish(&mut client(server, family), chunk);
+            let client = &mut client(server, family);
+            finish_loading(client, chunk);
+            client.script(
+                "XF.REBUILD rebuilding COMMIT 2 => OK
+                 XF.GUARD rebuilding added fed a => [1, 1, 0]",
+            );
         }
     }
 }
@@ -42,6 +50,15 @@ pub fn create(client: &mut Client) -> Chunk {
     client.load("loaded", &chunks);
     let withheld = chunks.pop().unwrap();
     client.load("loading", &chunks);
+    client.reserve("reserved", 500, "");
+    client.fill("reserved", 0..ITEMS);
+    for key in ["guarding", "distrusted", "aborted", "rebuilding"] {
+        client.script(&format!(
+            "XF.REBUILD {key} BEGIN SEED 1 TOKEN 1
+             XF.REBUILD {key} ADD 1 a
+             XF.REBUILD {key} COMMIT 1"
+        ));
+    }
     client.script(
         "XF.RESERVE empty $RATE 1000
          XF.ADD bare a
@@ -50,16 +67,10 @@ pub fn create(client: &mut Client) -> Chunk {
          XF.ADD cleared a
          XF.CLEAR cleared
          COPY grown copied
-         XF.REBUILD guarding BEGIN SEED 1 TOKEN 1
-         XF.REBUILD guarding ADD 1 a
-         XF.REBUILD guarding COMMIT 1
-         COPY guarding distrusted
          XF.REBUILD distrusted DISTRUST
-         COPY guarding aborted
          XF.REBUILD aborted BEGIN
          XF.REBUILD aborted ABORT
          XF.REBUILD begun BEGIN
-         COPY guarding rebuilding
          XF.REBUILD rebuilding BEGIN SEED 2 TOKEN 2
          XF.REBUILD rebuilding ADD 2 fed
          XF.ADD rebuilding added",
@@ -86,8 +97,14 @@ pub fn create(client: &mut Client) -> Chunk {
     withheld
 }
 
+/// Asserts what holds of the specimens themselves, and not of copies.
+fn check_guards(client: &mut Client) {
+    client.script("XF.GUARD guarding a z => [1, 0] \n XF.GUARD rebuilding added fed => [1, 0]");
+}
+
+/// Asserts what holds of copies of the specimens too.
 pub fn check(client: &mut Client) {
-    for key in ["grown", "loaded", "copied"] {
+    for key in ["grown", "loaded", "copied", "reserved"] {
         client.assert_finds(key, 0..ITEMS);
     }
     client.script(
@@ -96,9 +113,8 @@ pub fn check(client: &mut Client) {
          XF.EXISTS bare a => 1
          XF.MEXISTS bulk a b c => [1, 1, 1]
          XF.CARD cleared => 0
-         XF.GUARD guarding a z => [1, 0]
          XF.GUARD distrusted a z => [1, 1]
-         XF.GUARD rebuilding added fed => [1, 0]",
+         XF.MEXISTS rebuilding added fed => [1, 0]",
     );
     assert!((4000..=5000).contains(&client.ask::<i64>("TTL expiring")));
     if client.family == Family::Bloom {
@@ -113,11 +129,14 @@ pub fn check(client: &mut Client) {
     }
 }
 
-pub fn finish(client: &mut Client, withheld: &Chunk) {
+pub fn finish_loading(client: &mut Client, withheld: &Chunk) {
     assert_eq!(client.offer("loading", withheld), "OK");
     assert_eq!(client.digest_of("loading"), client.digest_of("grown"));
-    client.script(
-        "XF.REBUILD rebuilding COMMIT 2 => OK
-         XF.GUARD rebuilding added fed a => [1, 1, 0]",
-    );
+}
+
+/// Turns the guards and rebuilds among the specimens into what a copy of them would be.
+pub fn replace_guards_by_copies(client: &mut Client) {
+    for key in ["guarding", "distrusted", "aborted", "rebuilding", "begun"] {
+        client.script(&format!("COPY {key} copy \n RENAME copy {key}"));
+    }
 }

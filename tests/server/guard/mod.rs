@@ -1,16 +1,65 @@
 //! `GUARD` and `REBUILD`.
 
-use crate::harness::{Family, Talk};
-use crate::support::{Client, each_family, with_client};
+mod copies;
+mod failover;
+mod restart;
+mod workers;
+
+use crate::harness::{Family, Server, Talk, wait_until};
+use crate::support::{Client, each_family, specimens, with_client};
 
 /// Makes `k` a guard that holds `a` and `b`.
 fn warm_up(client: &mut Client) {
     client.script(
         "XF.REBUILD k BEGIN SEED 1 TOKEN 1 => 1
          XF.REBUILD k ADD 1 a b => 2
-         XF.REBUILD k COMMIT 1 => OK
+         XF.REBUILD k COMMIT 1 FORCE => OK
          XF.GUARD k a b z => [1, 1, 0]",
     );
+}
+
+/// Gives each family, in a database of its own, a guard `k` with a rebuild that has the token 2.
+fn guard_and_rebuild(server: &Server) {
+    for family in Family::ALL {
+        let client = &mut specimens::client(server, family);
+        warm_up(client);
+        client.script("XF.REBUILD k BEGIN SEED 2 TOKEN 2 \n XF.REBUILD k ADD 2 a b");
+    }
+}
+
+/// Asserts that those guards are on and those rebuilds run.
+#[track_caller]
+fn assert_on(server: &Server) {
+    for family in Family::ALL {
+        let client = &mut specimens::client(server, family);
+        client.script("XF.GUARD k a b z => [1, 1, 0]");
+        assert_eq!(
+            ["guard", "guard_reason", "rebuild"].map(|it| client.stat::<String>("k", it)),
+            ["on", "nil", "running"]
+        );
+    }
+}
+
+/// Asserts that they let everything through, for this reason.
+#[track_caller]
+fn assert_off(server: &Server, reason: &str) {
+    let rebuild = if ["link-down", "replica-lost"].contains(&reason) { "running" } else { "none" };
+    for family in Family::ALL {
+        let client = &mut specimens::client(server, family);
+        client.script("XF.GUARD k a b z => [1, 1, 1] \n XF.MEXISTS k a b z => [1, 1, 0]");
+        assert_eq!(
+            ["guard", "guard_reason", "rebuild"].map(|it| client.stat::<String>("k", it)),
+            ["off", reason, rebuild]
+        );
+    }
+}
+
+#[track_caller]
+fn wait_for_reason(server: &Server, reason: &str) {
+    let client = &mut specimens::client(server, Family::Bloom);
+    wait_until(&format!("the reason is {reason}"), || {
+        client.stat::<String>("k", "guard_reason") == reason
+    });
 }
 
 #[test]
@@ -159,7 +208,7 @@ fn a_rebuild_is_sized_for_what_the_filter_holds_unless_told_otherwise() {
         }
         client.script(
             "XF.REBUILD grown BEGIN CAPACITY 123456 ERROR 0.001 TOKEN 1
-             XF.REBUILD grown COMMIT 1",
+             XF.REBUILD grown COMMIT 1 FORCE",
         );
         assert_eq!(client.stat::<u64>("grown", "capacity"), 123_456);
         assert_eq!(client.stat::<f64>("grown", "error_rate"), 0.001);
