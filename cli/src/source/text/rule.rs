@@ -1,0 +1,49 @@
+//! Which text makes an item. This is the rule of `BULKADD … LINES`: an invisible difference from
+//! what the application looks up would make the filter deny a real item.
+
+use anyhow::{Result, bail, ensure};
+
+use crate::printable::excerpt;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rule {
+    Strict,
+    Trim,
+    Raw,
+}
+
+impl Rule {
+    /// The item in `text`, or nothing if it is blank. It may hold the control characters `allowed`.
+    pub fn apply<'a>(self, text: &'a [u8], allowed: &[char]) -> Result<Option<&'a [u8]>> {
+        if self == Self::Raw || (!text.is_empty() && text.iter().all(u8::is_ascii_graphic)) {
+            return Ok(Some(text));
+        }
+        let Ok(whole) = str::from_utf8(text) else {
+            bail!("{} is not UTF-8; name the encoding with --encoding", excerpt(text));
+        };
+        let item = whole.trim();
+        if item.is_empty() {
+            return Ok(None);
+        }
+        let is_stray = |c: &char| (c.is_control() && !allowed.contains(c)) || *c == '\u{feff}';
+        if let Some(stray) = item.chars().find(is_stray) {
+            bail!("{} {}, or keep it with --raw", excerpt(text), describe(stray));
+        }
+        ensure!(
+            self == Self::Trim || item.len() == whole.len(),
+            "{} starts or ends with white space; drop it with --trim, or keep it with --raw",
+            excerpt(text)
+        );
+        Ok(Some(item.as_bytes()))
+    }
+}
+
+fn describe(stray: char) -> &'static str {
+    match stray {
+        '\0' => "has a NUL byte; if the text is UTF-16, say so with --encoding",
+        '\t' => "has a tab; choose a column with --column",
+        '\r' => "has a CR without an LF; save the file with LF or CRLF",
+        '\u{feff}' => "has a byte order mark, as when files are joined; remove it",
+        _ => "has a control character; remove it",
+    }
+}
