@@ -1,0 +1,114 @@
+//! The failover drill: whatever happens to the server, no guard rejects a committed row, and each
+//! comes back. Writers and readers run throughout, over a real PostgreSQL.
+//!
+//! Every scene has four guards: one of each family for each kind of watcher.
+
+mod application;
+mod route;
+mod watchers;
+
+use std::fs;
+
+use self::application::Drill;
+use self::route::{Route, SERVICE};
+use crate::harness::{Builder, Server, Talk, wait_until};
+use crate::nodes::Cluster;
+
+/// A primary that is dead takes no more writes, so these scenes need not sit out the full grace.
+fn with_short_grace() -> Builder {
+    Server::builder().module_args("bf-failover-grace 2")
+}
+
+fn start_sentinel(primary: &Server) -> Server {
+    let config = format!("sentinel monitor {SERVICE} 127.0.0.1 {} 1\n", primary.port());
+    let sentinel = Server::builder().sentinel(&config).start();
+    let mut con = sentinel.connect();
+    wait_until("Sentinel knows the replica", || {
+        con.run(&format!("SENTINEL REPLICAS {SERVICE}")).contains("master-link-status, ok")
+    });
+    sentinel
+}
+
+fn wait_until_primary(server: &Server) {
+    wait_until("the replica takes over", || server.connect().info::<String>("role") == "master");
+}
+
+/// From now on the replica misses every add, so that a failover is sure to lose some.
+fn cut_off(replica: &Server, primary: &Server) {
+    replica.connect().check("CONFIG SET masterauth wrong", "OK");
+    primary.connect().check("CLIENT KILL TYPE replica", "1");
+}
+
+/// With default settings, since the old primary goes on taking adds for over ten seconds.
+#[test]
+fn a_planned_failover_in_mid_rebuild() {
+    let primary = Server::start();
+    let replica = primary.replica();
+    let sentinel = start_sentinel(&primary);
+    let drill = Drill::start(Route::Sentinel(sentinel.url()));
+
+    let stalled = drill.stall_rebuilds();
+    primary.sync(&replica);
+    sentinel.connect().check(&format!("SENTINEL FAILOVER {SERVICE}"), "OK");
+    wait_until_primary(&replica);
+    drill.make_progress();
+    drop(stalled);
+    wait_until("the old primary follows the new", || {
+        primary.connect().run("ROLE").starts_with("[slave")
+    });
+    drill.recover();
+}
+
+#[test]
+fn a_killed_primary_whose_replica_is_behind() {
+    let mut primary = with_short_grace().start();
+    let replica = primary.replica_with(with_short_grace());
+    let sentinel = start_sentinel(&primary);
+    let drill = Drill::start(Route::Sentinel(sentinel.url()));
+
+    cut_off(&replica, &primary);
+    drill.make_progress();
+    primary.kill();
+    // Lowered only now, so that a busy machine causes no failover of its own.
+    let timeouts = "down-after-milliseconds 2000 failover-timeout 5000";
+    sentinel.connect().check(&format!("SENTINEL SET {SERVICE} {timeouts}"), "OK");
+    wait_until_primary(&replica);
+    drill.recover();
+}
+
+#[test]
+fn a_cluster_failover() {
+    let mut cluster = Cluster::start();
+    let (_, primary) = cluster.locate(application::HASH_TAG);
+    let replica = cluster.add_replica(primary);
+    let drill = Drill::start(Route::Cluster(cluster.nodes.iter().map(Server::url).collect()));
+
+    cut_off(&cluster.nodes[replica], &cluster.nodes[primary]);
+    drill.make_progress();
+    cluster.nodes[primary].kill();
+    wait_until_primary(&cluster.nodes[replica]);
+    drill.recover();
+}
+
+#[test]
+fn a_crash_and_then_an_older_backup() {
+    let mut server = Server::start();
+    let drill = Drill::start(Route::Direct(server.url()));
+    let snapshot = server.dir().join("dump.rdb");
+
+    server.connect().check("SAVE", "OK");
+    drill.make_progress();
+    server.kill();
+    server.resume();
+    drill.recover();
+
+    // The backup is that of a clean shutdown, and so is the stop before it is put back.
+    server.stop();
+    let backup = fs::read(&snapshot).expect("the server has saved");
+    server.resume();
+    drill.recover();
+    server.stop();
+    fs::write(&snapshot, backup).expect("the data directory is writable");
+    server.resume();
+    drill.recover();
+}

@@ -1,0 +1,175 @@
+//! Files as people and programs save them: each gives the right items, or a clear error.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::harness::{Family, Server, Talk};
+use crate::tool::{Tool, assert_holds_exactly, lines};
+
+type Accepted<'a> = (&'a [u8], &'a str, &'a [&'a [u8]]);
+type Refused<'a> = (&'a [u8], &'a str, &'a str);
+
+fn try_files(accepted: &[Accepted], refused: &[Refused]) {
+    let server = Server::start();
+    let (tool, mut con) = (Tool::on(&server), server.connect());
+    for (file, options, cause) in refused {
+        tool.pipe(file, &format!("load key {options}")).fails(cause);
+        con.check("DBSIZE", "0");
+    }
+    for (number, (file, options, items)) in accepted.iter().enumerate() {
+        let key = format!("case{number}");
+        tool.pipe(file, &format!("load {key} --error-rate 1e-12 {options}")).succeeds("");
+        assert_holds_exactly(&mut con, &key, items);
+    }
+}
+
+fn gzip(text: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text).and_then(|()| encoder.finish()).expect("memory is writable")
+}
+
+const AB: &[&[u8]] = &[b"a", b"b"];
+
+#[test]
+fn lines_follow_the_rule_of_the_module() {
+    let long_line = vec![b'x'; 2 << 20];
+    try_files(
+        &[
+            (b"a\nb", "", AB),
+            (b"\xef\xbb\xbfa\r\n\r\n\nb\r\n\r\n", "", AB),
+            (b"a b\n\"c\",d\n", "", &[b"a b", b"\"c\",d"]),
+            (" a\t\n \n\u{a0}b\u{3000}\n".as_bytes(), "--trim", AB),
+            (
+                b" a\n\n\xff\0\r\r\n\xef\xbb\xbfb",
+                "--raw",
+                &[b" a", b"", b"\xff\0\r", b"\xef\xbb\xbfb"],
+            ),
+        ],
+        &[
+            (b"a\n\nb \n", "", "line 3: 'b ' starts or ends with white space; drop it with --trim"),
+            (b"a\n b\n", "", "line 2"),
+            ("a\u{a0}\n".as_bytes(), "", "white space"),
+            (b"a\tb\n", "--trim", "has a tab; choose a column with --column"),
+            (b"a\rb\r", "", "has a CR without an LF"),
+            (b"a\n\xef\xbb\xbfb\n", "", "line 2: '\\xef\\xbb\\xbfb' has a byte order mark"),
+            (b"a\ncaf\xe9\n", "", "line 2: 'caf\\xe9' is not UTF-8; name the encoding"),
+            (b"a\0\n\0b\0\n\0", "", "UTF-16"),
+            (&long_line, "", "line 1 is longer than 1 MiB"),
+        ],
+    );
+}
+
+#[test]
+fn the_tool_and_the_module_take_the_same_lines() {
+    let server = Server::start();
+    let (tool, mut con) = (Tool::on(&server), server.connect());
+    let oddities = ["", " ", "\t", "\r", "\0", "\x7f", "\u{85}", "\u{a0}", "\u{200b}", "\u{feff}"];
+    let files = oddities
+        .map(|odd| [format!("a\n{odd}b\n"), format!("a{odd}b"), format!("a\n{odd}\nb{odd}")]);
+    for file in files.as_flattened().iter().chain(&["a\n \nb".into()]) {
+        for (option, word) in [("", None), ("--trim", Some("TRIM")), ("--raw", Some("RAW"))] {
+            con.check("FLUSHALL", "OK");
+            con.check("BF.RESERVE key 1e-12 100", "OK");
+            let mut add = redis::cmd("BF.BULKADD");
+            let added = add.arg(("key", "LINES", word, file)).query::<u64>(&mut con);
+            let checked = tool.pipe(file, &format!("check key {option}"));
+            let expected = if added.is_ok() { 0 } else { 1 };
+            assert_eq!(
+                checked.status,
+                Some(expected),
+                "{file:?} {option}: {added:?} {}",
+                checked.log
+            );
+        }
+    }
+}
+
+#[test]
+fn compressed_and_encoded_files_are_read_whole_or_not_at_all() {
+    let joined = [gzip(b"a\n"), gzip(b"b\n")].concat();
+    let zstd = zstd::encode_all(&b"a\nb\n"[..], 0).expect("memory is writable");
+    let chinese = gzip(b"\xb1\xe0\xba\xc5,n\r\n\xc9\xcc\xc6\xb7,1\r\n");
+    try_files(
+        &[
+            (&joined, "", AB),
+            (&zstd, "", AB),
+            (&chinese, "--encoding gb18030 --column 编号", &["商品".as_bytes()]),
+            (b"\xff\xfea\0\r\0\n\0b\0", "--encoding utf-16", AB),
+            (b"\xfe\xff\0a\0\n\0b", "--encoding utf-16", AB),
+        ],
+        &[
+            (&joined[..joined.len() - 3], "", "cannot read standard input"),
+            (&zstd[..zstd.len() - 3], "", "cannot read standard input"),
+            (&chinese, "--column 编号", "is not UTF-8: name the encoding with --encoding"),
+            (b"a\nb\n\x81 \n", "--encoding gb18030", "line 3"),
+            (b"PK\x03\x04", "", "unzip -p"),
+        ],
+    );
+}
+
+#[test]
+fn a_table_loads_as_a_spreadsheet_saves_it() {
+    try_files(
+        &[
+            (b"n,id\n1,a\n2,b", "--column id", AB),
+            (b"\xef\xbb\xbf\"ID\";price\r\na;1,5\r\n;\r\n;2\r\nb;2,5\r\n", "--column id", AB),
+            (b"Report, May\n\nsep=\t\nn\t id \n1\ta\n2\tb\t\t\n", "--column id", AB),
+            (b"id|n\ra|1\rid|n\rb|2\r", "--column id", AB),
+            (b"ID,id\n1,a\n2,b\n", "--column id", AB),
+            (b"id\na\nid\n", "--column id", &[b"a", b"id"]),
+            (b"1;a\n2;b\n", "--column 2", AB),
+            (b"n,id\n1, a\n2,b \n", "--column 2 --header --trim", AB),
+            (b"1,5:a\n2,5:b\n", "--column 2 --delimiter :", AB),
+            (
+                b"id,n\n\"a,\"\"b\"\"\",1\n\"c\r\nd\",2\n5\" nail,3\n",
+                "--column id",
+                &[b"a,\"b\"", b"c\r\nd", b"5\" nail"],
+            ),
+            (b"id,n\n1E+5,1\n,2\n\"\r\",3\n", "--column id --raw", &[b"1E+5", b"", b"\r"]),
+        ],
+        &[
+            (
+                b"sku,n\na,1\n",
+                "--column id",
+                "no column is named \"id\"; the file starts with 'sku,n'",
+            ),
+            (b"id,id\na,b\n", "--column id", "several columns"),
+            (b"a,b\n", "--column 3", "there is no column 3"),
+            (b"1,5;a\n2,5;b\n", "--column 2", "choose with --delimiter"),
+            (
+                b"Report\n1;a\n2;b\n",
+                "--column 1",
+                "line 2: the row has 2 cells, but the first has 1",
+            ),
+            (
+                b"n,id\r\n\r\n\"x\r\ny\",a\r\n1,5,b\r\n",
+                "--column id",
+                "line 5: the row has 3 cells",
+            ),
+            (b"id,n\na,1\nb", "--column id", "line 3: the row has 1 cells"),
+            (b"id,n\na,\"1\nb,2\n", "--column id", "line 2: a quote is never closed"),
+            (b"id,n\na,\"1\nb,\"2\nc,3\n", "--column id", "line 2: text follows a closing quote"),
+            (b"id\n1\n1.23457E+17\n", "--column id", "line 3: '1.23457E+17' is a number that"),
+            (b"id\n=\"007\"\n", "--column id", "formula"),
+            (b"n,id\n1, \"a\"\n", "--column id --trim", "a space before its quote"),
+            (b"n,id\n1, a\n", "--column id", "line 2: ' a' starts or ends with white space"),
+        ],
+    );
+}
+
+#[test]
+fn long_files_lose_nothing_between_blocks_and_count_what_they_skip() {
+    let server = Server::start();
+    let (tool, mut con) = (Tool::on(&server), server.connect());
+    tool.write("crlf.txt", lines(0..50_000).replace('\n', "\r\n\r\n"));
+    tool.run("load lines crlf.txt").succeeds("blank lines skipped: 50000");
+    con.assert_holds(Family::Bloom, "lines", 0..50_000);
+
+    let table = format!("id,note\r\n{},x", lines(0..50_000).replace('\n', ",\"x\ny\"\r\n"));
+    tool.write("ids.CSV.gz", gzip(table.as_bytes()));
+    tool.run("load table ids.CSV.gz").fails("is a table: choose a column with --column");
+    tool.run("load table ids.CSV.gz --column id").succeeds("empty cells skipped: 1");
+    con.assert_holds(Family::Bloom, "table", 0..50_000);
+}
