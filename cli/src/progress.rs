@@ -42,21 +42,35 @@ pub fn warn(message: impl Display) {
 /// One stage of the work.
 pub struct Progress {
     bar: ProgressBar,
-    unit: &'static str,
+    unit: Option<&'static str>,
     last_line: Instant,
 }
 
 impl Progress {
     pub fn new(stage: impl Display, unit: &'static str, total: Option<u64>) -> Self {
-        let target = match QUIET.load(Relaxed) {
-            true => ProgressDrawTarget::hidden(),
-            false => ProgressDrawTarget::stderr(),
-        };
         let template = match total {
             Some(_) => format!("{{msg}} [{{wide_bar}}] {{human_pos}} {unit}, {{eta}} left"),
             None => format!("{{msg}} {{spinner}} {{human_pos}} {unit}, {{elapsed}}"),
         };
-        let style = ProgressStyle::with_template(&template).expect("the template is valid");
+        Self::with_template(stage, &template, Some(unit), total)
+    }
+
+    /// For a stage that has nothing to count.
+    pub fn waiting(stage: &str) -> Self {
+        Self::with_template(stage, "{msg} {spinner} {elapsed}", None, None)
+    }
+
+    fn with_template(
+        stage: impl Display,
+        template: &str,
+        unit: Option<&'static str>,
+        total: Option<u64>,
+    ) -> Self {
+        let target = match QUIET.load(Relaxed) {
+            true => ProgressDrawTarget::hidden(),
+            false => ProgressDrawTarget::stderr(),
+        };
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = ProgressBar::with_draw_target(total, target)
             .with_style(style.progress_chars("=> "))
             .with_message(stage.to_string())
@@ -69,13 +83,12 @@ impl Progress {
         self.bar.inc(amount);
         if self.bar.is_hidden() && self.last_line.elapsed() >= LINE_INTERVAL {
             self.last_line = Instant::now();
-            let total = self.bar.length().map(|total| format!(" of {total}")).unwrap_or_default();
-            say(format_args!(
-                "{}: {}{total} {}",
-                self.bar.message(),
-                self.bar.position(),
-                self.unit
-            ));
+            let (stage, done) = (self.bar.message(), self.bar.position());
+            match (self.unit, self.bar.length()) {
+                (Some(unit), Some(total)) => say(format_args!("{stage}: {done} of {total} {unit}")),
+                (Some(unit), None) => say(format_args!("{stage}: {done} {unit}")),
+                (None, _) => say(format_args!("{stage}: {} s", self.bar.elapsed().as_secs())),
+            }
         }
     }
 

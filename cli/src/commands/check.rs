@@ -10,7 +10,7 @@ use crate::printable::Escaped;
 use crate::progress::{Progress, say};
 use crate::server::{Pipeline, Server};
 use crate::shards::Set;
-use crate::source::{Piece, Source, SourceOptions};
+use crate::source::{Piece, Purpose, Source, SourceOptions};
 
 /// Apart from the status of an error, so that an audit can tell the two.
 const SOME_ABSENT: u8 = 3;
@@ -32,7 +32,7 @@ pub struct Check {
 impl Check {
     pub fn run(self, server: &mut Server) -> Result<ExitCode> {
         let Self { set, present, print0, source } = self;
-        let (source, keys) = (Source::new(source, set.shards)?, set.keys());
+        let (source, keys) = (Source::new(source, set.shards, Purpose::Other)?, set.keys());
         let lookups = keys.iter().map(|key| {
             let family = server.existing(key)?.family;
             server.command(family, "BULKEXISTS", key)

@@ -88,7 +88,7 @@ impl<'a> Generation<'a> {
 
     /// Keeps the lease while a task without items runs.
     pub fn outlast(&mut self, task: Task<()>, stage: &str) -> Result<()> {
-        let mut progress = Progress::new(stage, "items", None);
+        let mut progress = Progress::waiting(stage);
         task.drive(|_| {
             progress.advance(0);
             self.heartbeat.due(self.shards.len()).try_for_each(|beat| {

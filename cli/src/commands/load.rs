@@ -8,7 +8,7 @@ use crate::progress::{Progress, say, warn};
 use crate::server::{Family, Pipeline, Server, says};
 use crate::shards::Set;
 use crate::sizing::Shape;
-use crate::source::{Source, SourceOptions};
+use crate::source::{Purpose, Source, SourceOptions};
 
 /// `RESERVE` has no default of its own for a Bloom filter.
 const DEFAULT_ERROR_RATE: f64 = 0.01;
@@ -26,7 +26,7 @@ pub struct Load {
 impl Load {
     pub fn run(self, server: &mut Server) -> Result<()> {
         let Self { set, source, shape } = self;
-        let (mut source, keys) = (Source::new(source, set.shards)?, set.keys());
+        let (mut source, keys) = (Source::new(source, set.shards, Purpose::Other)?, set.keys());
         let filters = server.stats_of_each(&keys)?;
         let family = shape.family_of(&keys, &filters)?;
         if filters.iter().any(Option::is_some)

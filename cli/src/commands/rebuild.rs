@@ -11,7 +11,7 @@ use crate::progress::{Progress, say, warn};
 use crate::server::{Server, Stats, says};
 use crate::shards::Set;
 use crate::sizing::Shape;
-use crate::source::{Source, SourceOptions, parse_duration};
+use crate::source::{Purpose, Source, SourceOptions, parse_duration};
 
 /// The second is sized by what the first one counted. Only a source that grows fast needs a third.
 const MOST_PASSES: usize = 3;
@@ -43,7 +43,7 @@ impl Rebuild {
 
     pub fn prepare(self) -> Result<Rebuilder> {
         let Self { set, fence, force, lease, source, shape } = self;
-        let source = Source::new(source, set.shards)?;
+        let source = Source::new(source, set.shards, Purpose::Guard)?;
         ensure!(
             fence.is_none() || !source.is_stream(),
             "a pipe is under way before --fence can run; give its command to --command"
@@ -128,7 +128,7 @@ impl Rebuilder {
         {
             return Ok(None);
         }
-        let mut progress = Progress::new("counting the rows", "items", None);
+        let mut progress = Progress::waiting("counting the rows");
         let rows = source.count_rows().drive(|_| {
             progress.advance(0);
             Ok(())

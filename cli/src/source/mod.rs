@@ -29,6 +29,13 @@ use self::text::Format;
 use crate::progress::Progress;
 use crate::shards::Shards;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// The source must lack no committed row.
+    Guard,
+    Other,
+}
+
 enum Origin {
     File(PathBuf),
     Stdin,
@@ -63,10 +70,12 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(options: SourceOptions, shards: Shards) -> Result<Self> {
+    pub fn new(options: SourceOptions, shards: Shards, purpose: Purpose) -> Result<Self> {
         let SourceOptions { file, command, database, query, timeout, format } = options;
         let origin = match (file, command, database.zip(query)) {
-            (_, _, Some((url, query))) => Origin::Database(Database::new(&url, &query)?.into()),
+            (_, _, Some((url, query))) => {
+                Origin::Database(Database::new(&url, &query, purpose)?.into())
+            }
             (_, Some(line), _) => Origin::Command(line),
             (Some(path), ..) if path.as_os_str() != "-" => {
                 format.suit_name(&path)?;

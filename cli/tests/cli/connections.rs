@@ -1,8 +1,9 @@
 //! Passwords, ACL users, TLS, Sentinel, and the module's two modes.
 
 use crate::certificates::Certificates;
-use crate::harness::{Family, Port, Server, Talk, peer, peer_path};
+use crate::harness::{Backend, Family, Port, Server, Talk, backend, peer, peer_path};
 use crate::monitoring::listed;
+use crate::nodes::Cluster;
 use crate::tool::{Tool, family_option, lines};
 
 /// Every subcommand that ends by itself, on both families.
@@ -24,21 +25,30 @@ fn assert_all_works(tool: &Tool, options: &str) {
     assert_eq!(listed(tool, options).len(), 4);
     let page = tool.run(&format!("metrics shop:CF {options}")).succeeds("");
     assert!(page.contains("ironbloom_filter_guard_on{key=\"shop:CF\"} 1"), "{page}");
-    assert!(
-        page.lines().any(|line| line.starts_with("ironbloom_guards_on") && line.ends_with(" 2"))
-    );
+    let guards = page.lines().filter(|line| line.starts_with("ironbloom_guards_on"));
+    let guards = guards.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap());
+    assert_eq!(guards.sum::<u32>(), 2);
+}
+
+/// Creates the user of the manual, with `more` rights, and locks the default user out.
+fn restrict(server: &Server, more: &str) {
+    let manual = include_str!("../../../docs/cli.md").replace("\\\n", "");
+    let rule = manual.lines().find_map(|line| line.strip_prefix("redis-cli ACL SETUSER"));
+    let mut con = server.connect();
+    con.check(&format!("ACL SETUSER {} {more}", rule.expect("the manual has the rule")), "OK");
+    con.check("CONFIG SET requirepass other", "OK");
 }
 
 #[test]
 fn the_acl_user_of_the_manual_can_do_everything() {
-    let manual = include_str!("../../../docs/cli.md").replace("\\\n", "");
-    let rule = manual.lines().find_map(|line| line.strip_prefix("redis-cli ACL SETUSER"));
     let server = Server::start();
-    let mut con = server.connect();
-    con.check(&format!("ACL SETUSER {}", rule.expect("the manual has the rule")), "OK");
-    con.check("BF.ADD private item", "1");
-    con.check("CONFIG SET requirepass other", "OK");
-    let tool = Tool::on(&server).with("IRONBLOOM_PASSWORD", "secret");
+    server.connect().check("BF.ADD private item", "1");
+    restrict(&server, "");
+    assert_all_works(&Tool::on(&server).with("IRONBLOOM_PASSWORD", "secret"), "--user keeper");
+
+    let cluster = Cluster::start();
+    cluster.nodes.iter().for_each(|node| restrict(node, "+cluster|slots +asking"));
+    let tool = Tool::on(&cluster.nodes[0]).with("IRONBLOOM_PASSWORD", "secret");
     assert_all_works(&tool, "--user keeper");
 }
 
@@ -112,7 +122,7 @@ fn sentinels_name_the_primary_and_have_a_password_of_their_own() {
 fn beside_mode_is_detected_and_leaves_the_other_modules_keys_alone() {
     let other = peer_path().map(|path| format!("--loadmodule {}", path.display()));
     let builder = Server::builder().module_args("bf-beside yes");
-    let is_local = crate::harness::backend() == crate::harness::Backend::Local;
+    let is_local = backend() == Backend::Local;
     let other = other.filter(|_| is_local);
     let server = builder.args(other.as_deref().unwrap_or_default()).start();
     let (tool, mut con) = (Tool::on(&server), server.connect());

@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use crate::certificates::Certificates;
 use crate::databases::{Database, Engine, PASSWORD};
 use crate::harness::{Family, Server, Talk, wait_until};
-use crate::tool::{Tool, assert_holds_exactly, stat, wait_for_stat};
+use crate::tool::{Outcome, Tool, assert_holds_exactly, stat, wait_for_stat};
 
 const ROWS: u64 = 50_000;
 
@@ -114,7 +114,7 @@ impl Shop {
         assert_ne!(self.database.run("SELECT count(*) FROM products"), ["0"]);
     }
 
-    fn load_with(&self, parameters: &str) -> crate::tool::Outcome {
+    fn load_with(&self, parameters: &str) -> Outcome {
         let url = self.database.url();
         self.tool.run(&format!("load tls --database {url}?{parameters} --query 'SELECT 1'"))
     }
@@ -190,6 +190,9 @@ fn a_postgresql_standby_is_refused() {
     std::fs::write(format!("{data}/standby.signal"), "").expect("the directory is writable");
     shop.database.resume();
     shop.tool.run(&format!("rebuild key {}", shop.products())).fails("use the primary");
+    shop.tool
+        .run(&format!("rebuild key --capacity 9 {}", shop.products()))
+        .fails("use the primary");
     shop.tool.run(&format!("load other {}", shop.products())).succeeds("loaded 50000 items");
 }
 

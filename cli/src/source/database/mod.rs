@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use self::encryption::Encryption;
 use self::mysql::MySql;
 use self::postgres::Postgres;
-use super::{Packer, Worker};
+use super::{Packer, Purpose, Worker};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE: Duration = Duration::from_secs(60);
@@ -20,21 +20,34 @@ const REPLICA: &str = "it is a replica or read-only, and so may lack new rows; u
 /// Each call has a connection of its own, so a scan's snapshot is later than the wait before it.
 trait Engine: Send + Sync {
     fn wait_for_writers(&self, worker: &Worker) -> Result<()>;
-    fn count(&self, query: &str, worker: &Worker) -> Result<u64>;
-    fn scan(&self, query: &str, packer: &mut Packer) -> Result<()>;
+    fn count(&self, query: &Query, worker: &Worker) -> Result<u64>;
+    fn scan(&self, query: &Query, packer: &mut Packer) -> Result<()>;
+}
+
+struct Query {
+    sql: String,
+    /// Checked in the query's own transaction, since a proxy may send each to another server.
+    needs_primary: bool,
+}
+
+impl Query {
+    fn counting(&self) -> String {
+        format!("SELECT count(*) FROM ({}) AS source", self.sql)
+    }
 }
 
 pub struct Database {
     engine: Box<dyn Engine>,
-    query: String,
+    query: Query,
 }
 
 impl Database {
-    pub fn new(url: &str, query: &str) -> Result<Self> {
+    pub fn new(url: &str, query: &str, purpose: Purpose) -> Result<Self> {
         let engine = engine(url).context("--database is not valid")?;
         let query = query.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
         // The line break ends a final comment, which would hide whatever is appended.
-        Ok(Self { engine, query: format!("{query}\n") })
+        let sql = format!("{query}\n");
+        Ok(Self { engine, query: Query { sql, needs_primary: purpose == Purpose::Guard } })
     }
 
     pub fn wait_for_writers(&self, worker: &Worker) -> Result<()> {

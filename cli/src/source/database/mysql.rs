@@ -10,7 +10,7 @@ use mysql::prelude::Queryable;
 use mysql::{Column, Conn, DriverError, Opts, OptsBuilder, Row, SslOpts, Value};
 
 use super::encryption::{Encryption, Use};
-use super::{CONNECT_TIMEOUT, Engine, KEEPALIVE, REPLICA, ambiguous_type, only_column};
+use super::{CONNECT_TIMEOUT, Engine, KEEPALIVE, Query, REPLICA, ambiguous_type, only_column};
 use crate::source::{Packer, Worker};
 
 /// A server-wide `sql_select_limit` would silently cut the scan short.
@@ -57,11 +57,14 @@ impl MySql {
     }
 
     /// Also returns whether the column is padded with zeros, which an application would not send.
-    fn begin_reading(&self, query: &str) -> Result<(Conn, bool)> {
+    fn begin_reading(&self, query: &Query) -> Result<(Conn, bool)> {
         let mut connection = self.connect()?;
         connection.query_drop("START TRANSACTION READ ONLY").map_err(explain)?;
+        if query.needs_primary {
+            refuse_replica(&mut connection)?;
+        }
         // Preparing also refuses a second statement, whose rows the scan would not see.
-        let statement = connection.prep(query).map_err(explain)?;
+        let statement = connection.prep(&query.sql).map_err(explain)?;
         let is_zero_filled = is_zero_filled(only_column(&statement.columns())?)?;
         Ok((connection, is_zero_filled))
     }
@@ -72,8 +75,7 @@ impl Engine for MySql {
     /// shows this connection's own transaction is certain to be recent enough.
     fn wait_for_writers(&self, worker: &Worker) -> Result<()> {
         let mut connection = self.connect()?;
-        let is_writable = connection.query_first("SELECT @@read_only IN ('0', 'OFF')");
-        ensure!(is_writable.map_err(explain)? == Some(true), REPLICA);
+        refuse_replica(&mut connection)?;
         connection
             .query_drop("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             .map_err(explain)?;
@@ -101,15 +103,15 @@ impl Engine for MySql {
         }
     }
 
-    fn count(&self, query: &str, _: &Worker) -> Result<u64> {
+    fn count(&self, query: &Query, _: &Worker) -> Result<u64> {
         let (mut connection, _) = self.begin_reading(query)?;
-        let count = connection.query_first(format!("SELECT count(*) FROM ({query}) AS source"));
+        let count = connection.query_first(query.counting());
         count.map_err(explain)?.context("the database sent no value")
     }
 
-    fn scan(&self, query: &str, packer: &mut Packer) -> Result<()> {
+    fn scan(&self, query: &Query, packer: &mut Packer) -> Result<()> {
         let (mut connection, is_zero_filled) = self.begin_reading(query)?;
-        let mut rows = connection.query_iter(query).map_err(explain)?;
+        let mut rows = connection.query_iter(&query.sql).map_err(explain)?;
         let outcome =
             rows.try_for_each(|row| push_row(&row.map_err(explain)?, is_zero_filled, packer));
         if outcome.is_err() {
@@ -118,6 +120,12 @@ impl Engine for MySql {
         }
         outcome
     }
+}
+
+fn refuse_replica(connection: &mut Conn) -> Result<()> {
+    let is_writable = connection.query_first("SELECT @@read_only IN ('0', 'OFF')");
+    ensure!(is_writable.map_err(explain)? == Some(true), REPLICA);
+    Ok(())
 }
 
 fn is_zero_filled(column: &Column) -> Result<bool> {

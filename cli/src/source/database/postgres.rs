@@ -13,7 +13,7 @@ use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::encryption::{Encryption, Use};
-use super::{CONNECT_TIMEOUT, Engine, KEEPALIVE, REPLICA, ambiguous_type, only_column};
+use super::{CONNECT_TIMEOUT, Engine, KEEPALIVE, Query, REPLICA, ambiguous_type, only_column};
 use crate::interrupt::TICK;
 use crate::source::{Packer, Worker};
 
@@ -77,7 +77,7 @@ impl Engine for Postgres {
     /// lower one is running. That needs no lock and no privilege.
     fn wait_for_writers(&self, worker: &Worker) -> Result<()> {
         self.session(worker, async |client| {
-            ensure!(number(client, "SELECT pg_is_in_recovery()::int").await? == 0, REPLICA);
+            refuse_standby(client).await?;
             let barrier = number(client, "SELECT txid_current()").await?;
             let oldest_running = "SELECT txid_snapshot_xmin(txid_current_snapshot())";
             while number(client, oldest_running).await? <= barrier {
@@ -87,17 +87,17 @@ impl Engine for Postgres {
         })
     }
 
-    fn count(&self, query: &str, worker: &Worker) -> Result<u64> {
+    fn count(&self, query: &Query, worker: &Worker) -> Result<u64> {
         self.session(worker, async |client| {
             begin_reading(client, query).await?;
-            number(client, &format!("SELECT count(*) FROM ({query}) AS source")).await
+            number(client, &query.counting()).await
         })
     }
 
-    fn scan(&self, query: &str, packer: &mut Packer) -> Result<()> {
+    fn scan(&self, query: &Query, packer: &mut Packer) -> Result<()> {
         self.session(packer.worker, async |client| {
             let form = begin_reading(client, query).await?;
-            let mut rows = pin!(client.copy_out(&format!("COPY ({query}) TO STDOUT")).await?);
+            let mut rows = pin!(client.copy_out(&format!("COPY ({}) TO STDOUT", query.sql)).await?);
             // The protocol has one message for each row.
             while let Some(row) = rows.try_next().await? {
                 push_row(row.strip_suffix(b"\n").context("a row is cut short")?, form, packer)?;
@@ -105,6 +105,11 @@ impl Engine for Postgres {
             Ok(())
         })
     }
+}
+
+async fn refuse_standby(client: &Client) -> Result<()> {
+    ensure!(number(client, "SELECT pg_is_in_recovery()::int").await? == 0, REPLICA);
+    Ok(())
 }
 
 async fn number(client: &Client, query: &str) -> Result<u64> {
@@ -126,9 +131,12 @@ enum Form {
     Hexadecimal,
 }
 
-async fn begin_reading(client: &Client, query: &str) -> Result<Form> {
+async fn begin_reading(client: &Client, query: &Query) -> Result<Form> {
     client.batch_execute(BEGIN_READING).await?;
-    let statement = client.prepare(query).await?;
+    if query.needs_primary {
+        refuse_standby(client).await?;
+    }
+    let statement = client.prepare(&query.sql).await?;
     let column = only_column(statement.columns())?.type_();
     let is_scalar = matches!(column.kind(), Kind::Simple | Kind::Enum(_) | Kind::Domain(_));
     match *column {

@@ -119,6 +119,13 @@ fn by_number(readings: &[Reading], number: usize, header: bool) -> Result<Layout
     let Reading { delimiter, rows } = best[0];
     let widest = rows.iter().map(ByteRecord::len).max().unwrap_or(number);
     ensure!(number <= widest, "there is no column {number}; the rows have {widest}");
+    if let Some(first) = rows.first().filter(|_| header) {
+        let empty_cells = first.iter().filter(|cell| cell.is_empty()).count();
+        ensure!(
+            empty_cells < 2.max(first.len() / 2),
+            "the first row is a title rather than a header; remove it, or give --column a name"
+        );
+    }
     let width = rows.first().map_or(widest, ByteRecord::len);
     Ok(Layout { delimiter: *delimiter, leading_rows: header.into(), width, index: number - 1 })
 }

@@ -4,6 +4,7 @@ mod columns;
 mod lines;
 mod quoting;
 mod rule;
+mod spreadsheet;
 mod table;
 
 use std::io::{BufReader, Cursor, Read};

@@ -1,16 +1,14 @@
 //! One column of a CSV file.
 
 use std::io::{Cursor, Read};
-use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use csv::ByteRecord;
-use regex_lite::Regex;
 
 use super::columns::{self, Column, Layout, is_blank};
 use super::quoting::StrictQuoting;
+use super::spreadsheet::refuse_artefact;
 use super::{Format, Rule};
-use crate::printable::excerpt;
 use crate::source::Packer;
 use crate::source::piece::count_lines;
 
@@ -70,22 +68,7 @@ fn item<'a>(row: &'a ByteRecord, layout: &Layout, rule: Rule) -> Result<Option<&
     }
     let cell = &row[layout.index];
     if rule != Rule::Raw {
-        refuse_disguise(cell)?;
+        refuse_artefact(cell, row)?;
     }
     rule.apply(cell, &CELL_CONTROLS)
-}
-
-/// Refuses what a spreadsheet or a careless export leaves in place of an id.
-fn refuse_disguise(cell: &[u8]) -> Result<()> {
-    static ROUNDED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^-?\d([.,]\d+)?[Ee]\+\d+$").expect("the pattern is valid"));
-    let cause = match cell.trim_ascii() {
-        [b'=', b'"', .., b'"'] => "is a spreadsheet's formula; export the values",
-        [b'"', .., b'"'] if cell[0] != b'"' => "has a space before its quote; remove the space",
-        text if text.contains(&b'+') && ROUNDED.is_match(&String::from_utf8_lossy(text)) => {
-            "is a number that a spreadsheet has rounded; export the column as text"
-        }
-        _ => return Ok(()),
-    };
-    bail!("{} {cause}, or keep it with --raw", excerpt(cell))
 }
