@@ -22,9 +22,6 @@ impl Rule {
             bail!("{} is not UTF-8; name the encoding with --encoding", excerpt(text));
         };
         let item = whole.trim();
-        if item.is_empty() {
-            return Ok(None);
-        }
         let is_stray = |c: &char| (c.is_control() && !allowed.contains(c)) || *c == '\u{feff}';
         if let Some(stray) = item.chars().find(is_stray) {
             bail!("{} {}, or keep it with --raw", excerpt(text), describe(stray));
@@ -34,7 +31,7 @@ impl Rule {
             "{} starts or ends with white space; drop it with --trim, or keep it with --raw",
             excerpt(text)
         );
-        Ok(Some(item.as_bytes()))
+        Ok(Some(item.as_bytes()).filter(|item| !item.is_empty()))
     }
 }
 

@@ -68,6 +68,9 @@ fn item<'a>(row: &'a ByteRecord, layout: &Layout, rule: Rule) -> Result<Option<&
     }
     let cell = &row[layout.index];
     if rule != Rule::Raw {
+        if is_blank(row) {
+            return Ok(None);
+        }
         refuse_artefact(cell, row)?;
     }
     rule.apply(cell, &CELL_CONTROLS)
