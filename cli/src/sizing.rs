@@ -8,6 +8,8 @@ use crate::server::{Family, Stats};
 
 /// Smaller filters save a few hundred bytes, and are outgrown at once.
 const LEAST_CAPACITY: u64 = 1000;
+/// A cuckoo filter needs two buckets, which have up to 255 slots each.
+const LEAST_CUCKOO_CAPACITY: u64 = 510;
 /// The module's own limit.
 const MOST_CAPACITY: u64 = 1 << 40;
 
@@ -45,7 +47,13 @@ impl Shape {
     }
 
     /// For one of `shards` filters that is to hold `items`, in place of `old`.
-    pub fn capacity_for(&self, items: u64, shards: usize, old: Option<&Stats>) -> u64 {
+    pub fn capacity_for(
+        &self,
+        family: Family,
+        items: u64,
+        shards: usize,
+        old: Option<&Stats>,
+    ) -> u64 {
         // Shards are not quite even, so the manual's recipe adds 5%.
         let share = |total: u64| match shards {
             1 => total,
@@ -55,6 +63,7 @@ impl Shape {
         // A filter that has not grown was reserved at that size, perhaps for items yet to come.
         let reserved = old.filter(|old| old.layers == 1).map_or(0, |old| old.capacity);
         let roomy = (items + items / 2).max(reserved).max(LEAST_CAPACITY);
-        chosen.unwrap_or(roomy).min(MOST_CAPACITY)
+        let least = if family == Family::Cuckoo { LEAST_CUCKOO_CAPACITY } else { 1 };
+        chosen.unwrap_or(roomy).clamp(least, MOST_CAPACITY)
     }
 }

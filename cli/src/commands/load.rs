@@ -43,7 +43,7 @@ impl Load {
         server.disconnect();
         for ((key, filter), &count) in keys.iter().zip(&filters).zip(&counts) {
             if filter.is_none() && total > 0 {
-                let capacity = shape.capacity_for(count, keys.len(), None);
+                let capacity = shape.capacity_for(family, count, keys.len(), None);
                 reserve(server, family, key, capacity, shape.error_rate)
                     .with_context(|| format!("cannot create {}", Escaped(key)))?;
             }
@@ -89,10 +89,7 @@ fn reserve(
     let mut command = server.command(family, "RESERVE", key)?;
     match family {
         Family::Bloom => command.arg(error_rate.unwrap_or(DEFAULT_ERROR_RATE)).arg(capacity),
-        // The module wants room for two buckets, of up to 255 slots.
-        Family::Cuckoo => {
-            command.arg(capacity.max(510)).arg(error_rate.map(|rate| ("ERROR", rate)))
-        }
+        Family::Cuckoo => command.arg(capacity).arg(error_rate.map(|rate| ("ERROR", rate))),
     };
     match server.call(key, &command) {
         // The application got there first.

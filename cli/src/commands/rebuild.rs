@@ -85,7 +85,7 @@ impl Rebuilder {
 
         for _ in 0..MOST_PASSES {
             let capacity = |(&items, old): (_, &Option<_>)| {
-                self.shape.capacity_for(items, keys.len(), old.as_ref())
+                self.shape.capacity_for(family, items, keys.len(), old.as_ref())
             };
             let capacities: Vec<_> = expected.iter().zip(&old).map(capacity).collect();
             // The server may have closed a connection that was idle during the count.
@@ -93,7 +93,17 @@ impl Rebuilder {
             let mut generation = Generation::begin(server, &keys, &capacities, &settings)?;
             self.fence(&mut generation).context("cannot wait for open writes")?;
             let progress = Progress::new(format_args!("rebuilding {}", self.set), "items", total);
-            let fed = generation.feed(source.read(), progress)?;
+            let fed = match generation.feed(source.read(), progress) {
+                // A filter that may not grow drops its rebuild, which ends the count too.
+                Err(error) if says(&error, "may not grow") => {
+                    drop(generation);
+                    warn("the filter is full and may not grow; counting the source");
+                    expected = source.clone().survey()?;
+                    total = Some(expected.iter().sum());
+                    continue;
+                }
+                fed => fed?,
+            };
             if fed.fitted {
                 self.commit(generation, &fed, held.iter().sum())?;
                 let Fed { items, skipped, .. } = fed;

@@ -40,6 +40,19 @@ fn a_first_rebuild_ends_as_one_layer_that_guards() {
 }
 
 #[test]
+fn a_filter_that_may_not_grow_is_rebuilt_large_enough() {
+    let server = Server::start();
+    let (tool, mut con) = (Tool::on(&server), server.connect());
+    tool.write("ids", lines(0..100_000));
+    for family in Family::ALL {
+        con.check(&(family.reserve(&family.to_string(), 1000) + " EXPANSION 0"), "OK");
+        tool.run(&format!("rebuild {family} --command 'cat ids'")).succeeds("its guard is on");
+        con.assert_holds(family, &family.to_string(), 0..100_000);
+    }
+    tool.pipe("a", "rebuild tiny --family cuckoo --capacity 1").succeeds("its guard is on");
+}
+
+#[test]
 fn a_rebuild_drops_old_items_and_keeps_the_settings() {
     let (server, tool) = guarded();
     let mut con = server.connect();

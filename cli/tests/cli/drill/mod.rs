@@ -9,9 +9,11 @@ mod watchers;
 
 use std::fs;
 
+use redis::Value;
+
 use self::application::Drill;
 use self::route::{Route, SERVICE};
-use crate::harness::{Builder, Server, Talk, wait_until};
+use crate::harness::{Builder, Server, Talk, command, render, wait_until};
 use crate::nodes::Cluster;
 
 /// A primary that is dead takes no more writes, so these scenes need not sit out the full grace.
@@ -29,8 +31,13 @@ fn start_sentinel(primary: &Server) -> Server {
     sentinel
 }
 
-fn wait_until_primary(server: &Server) {
-    wait_until("the replica takes over", || server.connect().info::<String>("role") == "master");
+/// Sentinel closes a server's connections when it changes its role, so asking may fail.
+#[track_caller]
+fn wait_for_role(server: &Server, role: &str) {
+    wait_until(&format!("the server is a {role}"), || {
+        let reply = command("ROLE").query::<Vec<Value>>(&mut server.connect());
+        reply.is_ok_and(|reply| render(&reply[0]) == role)
+    });
 }
 
 /// From now on the replica misses every add, so that a failover is sure to lose some.
@@ -50,12 +57,10 @@ fn a_planned_failover_in_mid_rebuild() {
     let stalled = drill.stall_rebuilds();
     primary.sync(&replica);
     sentinel.connect().check(&format!("SENTINEL FAILOVER {SERVICE}"), "OK");
-    wait_until_primary(&replica);
+    wait_for_role(&replica, "master");
     drill.make_progress();
     drop(stalled);
-    wait_until("the old primary follows the new", || {
-        primary.connect().run("ROLE").starts_with("[slave")
-    });
+    wait_for_role(&primary, "slave");
     drill.recover();
 }
 
@@ -72,7 +77,7 @@ fn a_killed_primary_whose_replica_is_behind() {
     // Lowered only now, so that a busy machine causes no failover of its own.
     let timeouts = "down-after-milliseconds 2000 failover-timeout 5000";
     sentinel.connect().check(&format!("SENTINEL SET {SERVICE} {timeouts}"), "OK");
-    wait_until_primary(&replica);
+    wait_for_role(&replica, "master");
     drill.recover();
 }
 
@@ -86,7 +91,7 @@ fn a_cluster_failover() {
     cut_off(&cluster.nodes[replica], &cluster.nodes[primary]);
     drill.make_progress();
     cluster.nodes[primary].kill();
-    wait_until_primary(&cluster.nodes[replica]);
+    wait_for_role(&cluster.nodes[replica], "master");
     drill.recover();
 }
 
