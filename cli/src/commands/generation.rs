@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use redis::Cmd;
 
 use crate::progress::{Progress, warn};
@@ -146,7 +146,7 @@ impl<'a> Generation<'a> {
         let mut abort = self.server.command(self.family, "REBUILD", &shard.key)?;
         match self.server.call(&shard.key, abort.arg("ABORT").arg(&shard.token)) {
             Err(error) if says(&error, "no rebuild") || says(&error, "stale token") => Ok(()),
-            outcome => outcome.context("cannot abort the rebuild, which ends with its lease"),
+            outcome => outcome,
         }
     }
 }
@@ -156,7 +156,9 @@ impl Drop for Generation<'_> {
         while let Some(shard) = self.shards.pop() {
             if let Err(error) = self.abort(&shard) {
                 // Each further shard could take as long to fail.
-                return warn(format_args!("{error:#}"));
+                return warn(format_args!(
+                    "cannot abort the rebuild, so the next must wait out its lease: {error:#}"
+                ));
             }
         }
     }

@@ -48,7 +48,8 @@ fn it_rebuilds_on_its_schedule_and_outlasts_a_restart() {
     let mut server = Server::start();
     let tool = Tool::on(&server);
     tool.write("ids", lines(0..100));
-    let keeper = tool.start("keep key --every 1s --error-rate 1e-9 --command 'cat ids'");
+    // The restart may interrupt a rebuild, whose lease then has to run out.
+    let keeper = tool.start("keep key --every 1s --lease 3s --error-rate 1e-9 --command 'cat ids'");
     keeper.wait_for("rebuilding, since it is time");
     server.stop();
     keeper.wait_for("cannot connect to");
@@ -62,7 +63,7 @@ fn it_rebuilds_on_its_schedule_and_outlasts_a_restart() {
 fn a_second_keeper_waits_for_the_first_and_takes_over_when_it_is_killed() {
     let server = Server::start();
     let tool = Tool::on(&server);
-    let first = tool.start(&format!("keep key --lease 2s --command '{GATE}; echo first'"));
+    let first = tool.start(&format!("keep key --lease 4s --command '{GATE}; echo first'"));
     wait_for_stat(&server, Family::Bloom, "key", "rebuild", "running");
     let second = tool.start("keep key --error-rate 1e-9 --command 'echo second'");
     second.wait_for("waiting, since another rebuild is running");

@@ -127,10 +127,10 @@ fn a_signal_aborts_the_rebuild_and_ends_the_command() {
 fn the_fence_runs_after_begin_and_before_the_source_and_keeps_the_lease() {
     let (server, tool) = guarded();
     tool.write("ids", lines(0..1000));
-    let line = format!("rebuild key --lease 2s --fence '{GATE}' --command 'cat ids'");
+    let line = format!("rebuild key --lease 4s --fence '{GATE}' --command 'cat ids'");
     let rebuild = tool.start(&line);
     wait_until("the first lease has run out", || {
-        stat(&mut server.connect(), Family::Bloom, "key", "rebuild_age").parse().unwrap_or(0) > 3
+        stat(&mut server.connect(), Family::Bloom, "key", "rebuild_age").parse().unwrap_or(0) > 5
     });
     tool.run("rebuild key ids").fails("already in progress");
     server.connect().check("BF.ADD key added", "1");
