@@ -4,9 +4,9 @@
 //! A low rate costs bits for every item in the layer, so large layers get large shares.
 //!
 //! Format: every number here, since a replica repeats each growth for itself. They were chosen by
-//! the curves that `tests/accuracy.rs` measures.
+//! the curves that `tests/accuracy` measures.
 
-use libm::{exp2, log2, pow};
+use libm::{exp2, log2};
 
 use super::list::HASH_BYTES;
 use super::sizing::Target;
@@ -22,13 +22,14 @@ const SMALL_QUARTER: u64 = 4096;
 
 /// An unreserved filter spreads its rate evenly over the layers between these two capacities.
 const EVEN_FROM: u64 = 6400;
-const EVEN_UNTIL: f64 = 52_000_000.0;
+const EVEN_UNTIL: u64 = 52_000_000;
 /// What it keeps for the layers after those, counted in such even shares.
 const SHARES_KEPT: f64 = 1.0;
 /// Each of those later layers takes one part in this many of what is unspent.
 const LATE_PARTS: f64 = 7.0;
-/// Before the even shares, a layer's share follows this power of its capacity.
-const EARLY_POWER: f64 = 0.6;
+/// Each layer before the even shares takes one part in this many. That is generous for their size,
+/// but they are all that most of a server's many small filters ever have.
+const EARLY_PARTS: f64 = 35.0;
 
 /// The first layer, and how many bytes of each hash it uses.
 pub fn first_layer(spec: BloomSpec) -> (Target, u8) {
@@ -65,8 +66,8 @@ pub fn collisions(items: u64, bytes: u8) -> f64 {
 pub fn next_capacity(spec: BloomSpec, newest: u64, total: u64) -> u64 {
     let expanded = newest.saturating_mul(spec.expansion.into());
     if spec.sizing == Sizing::Unreserved && newest >= EVEN_FROM {
-        // Growing 1.9 times and not twice leaves less empty, for one more layer in thirteen.
-        return expanded - expanded / 20;
+        // Growing 1.875 times and not twice leaves less empty, for one more layer in ten.
+        return expanded - expanded / 16;
     }
     // A sixteenth of the total keeps EXPANSION 1 gentle without thousands of layers.
     expanded.max(total / 16)
@@ -88,14 +89,12 @@ pub fn later_layer(spec: BloomSpec, capacity: u64, layers: usize, unspent: f64) 
 
 /// Into how many parts an unreserved filter divides what is unspent, for a layer of `capacity`.
 fn unreserved_parts(capacity: u64) -> f64 {
-    let (capacity, even_from) = (capacity as f64, EVEN_FROM as f64);
-    let even_shares_left =
-        |capacity: f64| 1.0 + log2(EVEN_UNTIL / capacity) / log2(1.9) + SHARES_KEPT;
-    if capacity > EVEN_UNTIL {
-        LATE_PARTS
-    } else if capacity >= even_from {
-        even_shares_left(capacity)
-    } else {
-        even_shares_left(even_from / 2.0) * pow(even_from / capacity, EARLY_POWER)
+    match capacity {
+        ..EVEN_FROM => EARLY_PARTS,
+        EVEN_FROM..=EVEN_UNTIL => {
+            let layers_after = log2(EVEN_UNTIL as f64 / capacity as f64) / log2(1.875);
+            1.0 + layers_after + SHARES_KEPT
+        }
+        _ => LATE_PARTS,
     }
 }

@@ -57,7 +57,7 @@ impl Bloom {
     ) -> Result<Layer> {
         let list = self.list().expect("the filter is a list");
         let plan = plan_granted(budget::first_layer(self.spec()).0, 0, resources)?;
-        let mut layer = Layer::new(list.capacity.into(), plan, list.hash_bytes, self.error)?;
+        let mut layer = Layer::new(list.capacity.into(), plan, list.hash_bytes(), self.error)?;
         let hashes: PerItem<_> = list.hashes().collect();
         dispatch!(kernel.0, simd => layer.place(simd, &hashes, &mut first(hashes.len()), u64::MAX));
         layer.count = list.count();

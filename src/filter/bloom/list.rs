@@ -1,40 +1,58 @@
 //! The first items of a small filter, kept as their hashes.
 //!
 //! Servers hold many filters that never get more. A list takes a fraction of the memory of a first
-//! layer, and the first ten short hashes need no allocation of their own.
+//! layer, and the first eleven short hashes need no allocation of their own.
 
 use std::borrow::Cow;
-
-use smallvec::SmallVec;
 
 use crate::filter::hash::{FULL_BYTES, Hash};
 use crate::filter::storage::size_class;
 use crate::filter::{Footprint, Mover, Part, Result, ensure};
 
 /// Format: the sizes that a hash may be cut to, shortest first.
-pub const HASH_BYTES: [u8; 3] = [3, 5, FULL_BYTES];
+pub const HASH_BYTES: [u8; 3] = [Width::Short as u8, Width::Medium as u8, FULL_BYTES];
 /// Format: the most hashes in a list. Six whole ones take half the memory of a usual first layer,
 /// and more than 64 short ones would take longer to search than a command takes to arrive.
 const MOST_FULL: usize = 6;
 const MOST_CUT: usize = 64;
-const INLINE_BYTES: usize = 32;
+const INLINE_BYTES: usize = 33;
 
+/// The hashes in order of arrival, each little-endian: as many as fit inline, and then the rest.
 pub struct List {
-    /// The hashes in order of arrival, each little-endian.
-    hashes: SmallVec<[u8; INLINE_BYTES]>,
+    inline: [u8; INLINE_BYTES],
+    rest: Box<[u8]>,
+    count: u8,
     /// The capacity of the first layer, which the list will become.
     pub capacity: u32,
-    pub hash_bytes: u8,
+    width: Width,
 }
 
-fn holds<const BYTES: usize>(hashes: &[u8], cut: u128) -> bool {
+/// One of [`HASH_BYTES`]. As an enum it leaves room for the tag of the one that holds the list.
+#[derive(Clone, Copy)]
+enum Width {
+    Short = 3,
+    Medium = 5,
+    Full = 16,
+}
+
+#[inline]
+fn holds<const BYTES: usize>(hashes: [&[u8]; 2], cut: u128) -> bool {
     let wanted = cut.to_le_bytes();
-    hashes.as_chunks::<BYTES>().0.iter().any(|hash| *hash == wanted[..BYTES])
+    let is_in = |part: &[u8]| part.as_chunks::<BYTES>().0.iter().any(|it| *it == wanted[..BYTES]);
+    hashes.into_iter().any(is_in)
 }
 
 impl List {
+    #[inline]
     pub fn new(capacity: u32, hash_bytes: u8) -> Self {
-        Self { hashes: SmallVec::new(), capacity, hash_bytes }
+        let width = [Width::Short, Width::Medium].into_iter().find(|&it| it as u8 == hash_bytes);
+        let width = width.unwrap_or(Width::Full);
+        Self { inline: [0; INLINE_BYTES], rest: Box::default(), count: 0, capacity, width }
+    }
+
+    #[inline]
+    pub fn hash_bytes(&self) -> u8 {
+        self.width as u8
     }
 
     /// How many items a list of these hashes takes.
@@ -42,67 +60,100 @@ impl List {
         if hash_bytes == FULL_BYTES { MOST_FULL } else { MOST_CUT }
     }
 
-    fn most_bytes(&self) -> usize {
-        Self::most_items(self.hash_bytes).min(self.capacity as usize) * usize::from(self.hash_bytes)
+    #[inline]
+    fn most(&self) -> usize {
+        Self::most_items(self.hash_bytes()).min(self.capacity as usize)
     }
 
+    #[inline]
     pub fn count(&self) -> u64 {
-        (self.hashes.len() / usize::from(self.hash_bytes)) as u64
+        self.count.into()
     }
 
+    #[inline]
     pub fn is_full(&self) -> bool {
-        self.hashes.len() >= self.most_bytes()
+        usize::from(self.count) >= self.most()
+    }
+
+    /// The bytes that `count` hashes take inline, and beyond.
+    #[inline]
+    fn lengths(&self, count: u8) -> (usize, usize) {
+        let fit_inline = match self.width {
+            Width::Short => INLINE_BYTES / Width::Short as usize,
+            Width::Medium => INLINE_BYTES / Width::Medium as usize,
+            Width::Full => INLINE_BYTES / Width::Full as usize,
+        };
+        let inline = fit_inline.min(count.into());
+        (inline * self.width as usize, (usize::from(count) - inline) * self.width as usize)
+    }
+
+    #[inline]
+    fn stored(&self) -> [&[u8]; 2] {
+        let (inline, rest) = self.lengths(self.count);
+        [&self.inline[..inline], &self.rest[..rest]]
     }
 
     #[inline]
     pub fn holds(&self, hash: Hash) -> bool {
-        let cut = hash.cut(self.hash_bytes);
-        match self.hash_bytes {
-            3 => holds::<3>(&self.hashes, cut),
-            5 => holds::<5>(&self.hashes, cut),
-            _full => holds::<16>(&self.hashes, cut),
+        let cut = hash.cut(self.hash_bytes());
+        match self.width {
+            Width::Short => holds::<3>(self.stored(), cut),
+            Width::Medium => holds::<5>(self.stored(), cut),
+            Width::Full => holds::<16>(self.stored(), cut),
         }
     }
 
     /// The allocation that one more hash needs, if the present one is too small.
     #[inline]
     pub fn bytes_for_one_more(&self) -> Option<u64> {
-        let needed = self.hashes.len() + usize::from(self.hash_bytes);
-        (needed > self.hashes.capacity()).then(|| size_class(needed as u64))
+        let (_, needed) = self.lengths(self.count + 1);
+        (needed > self.rest.len()).then(|| size_class(needed as u64))
     }
 
     #[inline]
     pub fn push(&mut self, hash: Hash) {
+        let cut = hash.cut(self.hash_bytes()).to_le_bytes();
+        self.push_stored(&cut[..self.width as usize]);
+    }
+
+    #[inline]
+    fn push_stored(&mut self, hash: &[u8]) {
         if let Some(bytes) = self.bytes_for_one_more() {
-            self.hashes.grow(bytes as usize);
+            let mut larger = vec![0; bytes as usize];
+            larger[..self.rest.len()].copy_from_slice(&self.rest);
+            self.rest = larger.into();
         }
-        let cut = hash.cut(self.hash_bytes).to_le_bytes();
-        self.hashes.extend_from_slice(&cut[..self.hash_bytes.into()]);
+        self.count += 1;
+        let (part, end) = match self.lengths(self.count) {
+            (end, 0) => (&mut self.inline[..], end),
+            (_, end) => (&mut self.rest[..], end),
+        };
+        part[end - hash.len()..end].copy_from_slice(hash);
     }
 
     /// Hashes that lead to the same bits of the first layer as those that were pushed.
     pub fn hashes(&self) -> impl Iterator<Item = Hash> {
-        self.hashes.chunks_exact(self.hash_bytes.into()).map(|stored| {
+        let stored = self.stored().into_iter().flat_map(|it| it.chunks_exact(self.width as usize));
+        stored.map(|stored| {
             let mut cut = [0; 16];
             cut[..stored.len()].copy_from_slice(stored);
-            Hash::from_cut(u128::from_le_bytes(cut), self.hash_bytes)
+            Hash::from_cut(u128::from_le_bytes(cut), self.hash_bytes())
         })
     }
 
     /// The chance that a stranger has one of the hashes.
     pub fn error(&self) -> f64 {
-        self.count() as f64 / libm::exp2(8.0 * f64::from(self.hash_bytes))
+        self.count() as f64 / libm::exp2(8.0 * f64::from(self.hash_bytes()))
     }
 
+    #[inline]
     pub fn footprint(&self) -> Footprint {
-        Footprint::of(if self.hashes.spilled() { self.hashes.capacity() as u64 } else { 0 })
+        Footprint::of(self.rest.len() as u64)
     }
 
     pub fn relocate(&mut self, mover: &mut impl Mover) {
-        if self.hashes.spilled() {
-            let mut hashes = std::mem::take(&mut self.hashes).into_vec();
-            mover.vec(&mut hashes);
-            self.hashes = SmallVec::from_vec(hashes);
+        if !self.rest.is_empty() {
+            mover.slice(&mut self.rest);
         }
     }
 }
@@ -111,12 +162,15 @@ impl List {
 /// ends after its last hash, or with hashes of 0.
 impl Part for List {
     fn span(&self) -> u64 {
-        self.most_bytes() as u64
+        self.most() as u64 * self.width as u64
     }
 
     fn piece(&self, _: usize) -> Cow<'_, [u8]> {
-        if self.hashes.is_empty() { &[0; 16][..self.hash_bytes.into()] } else { &self.hashes[..] }
-            .into()
+        match self.stored() {
+            [[], _] => [0; 16][..self.width as usize].into(),
+            [inline, []] => inline.into(),
+            both => both.concat().into(),
+        }
     }
 
     fn span_of_piece(&self, len: usize) -> u64 {
@@ -124,14 +178,13 @@ impl Part for List {
     }
 
     fn write(&mut self, _: u64, bytes: Cow<[u8]>) -> Result<()> {
-        let width = usize::from(self.hash_bytes);
-        ensure(bytes.len().is_multiple_of(width), "bad list")?;
+        let width = self.width as usize;
+        ensure(bytes.len().is_multiple_of(width) && bytes.len() as u64 <= self.span(), "bad list")?;
         let hashes = bytes.chunks(width).take_while(|hash| hash.iter().any(|&byte| byte != 0));
-        let len = hashes.count() * width;
-        if len > self.hashes.capacity() {
-            self.hashes.grow(size_class(len as u64) as usize);
-        }
-        self.hashes.extend_from_slice(&bytes[..len]);
+        self.count = 0;
+        let (_, rest) = self.lengths(hashes.clone().count() as u8);
+        self.rest = vec![0; size_class(rest as u64) as usize].into();
+        hashes.for_each(|hash| self.push_stored(hash));
         Ok(())
     }
 }

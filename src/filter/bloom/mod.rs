@@ -212,10 +212,10 @@ impl Layout for Bloom {
 
     fn summary(&self, _: u64) -> Summary {
         let list = self.list().map(|list| LayerSummary {
-            bytes: list.count() * u64::from(list.hash_bytes),
+            bytes: list.count() * u64::from(list.hash_bytes()),
             capacity: list.capacity.into(),
             items: list.count(),
-            bits_per_item: 8 * u32::from(list.hash_bytes),
+            bits_per_item: 8 * u32::from(list.hash_bytes()),
         });
         Summary {
             encoding: if list.is_some() { Encoding::List } else { Encoding::Layers },

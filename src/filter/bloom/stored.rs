@@ -22,7 +22,7 @@ impl Bloom {
     pub(super) fn write_header(&self, out: &mut Writer) {
         out.u64(self.seed).f64(self.error).u16(self.expansion).u8(self.sizing as u8);
         match self.list() {
-            Some(list) => out.u8(list.hash_bytes).u16(0).u32(list.capacity),
+            Some(list) => out.u8(list.hash_bytes()).u16(0).u32(list.capacity),
             None => out.u8(self.layers()[0].hash_bytes).u16(self.layers().len() as u16),
         };
         self.layers().iter().for_each(|layer| layer.encode(out));
