@@ -17,7 +17,7 @@ struct Ticket {
     key_hash: u64,
     cursor: u64,
     revision: u32,
-    /// Who got the cursor, until someone uses it.
+    /// Who got the cursor, until someone goes on from it.
     holder: Option<u64>,
 }
 
@@ -40,17 +40,20 @@ impl Step<'_> {
         let fitting =
             tickets.iter_mut().filter(|it| (it.key_hash, it.cursor) == (key_hash, cursor));
         fitting.max_by_key(|ticket| ticket.holder == Some(self.client)).is_some_and(|ticket| {
-            ticket.holder = None;
-            ticket.revision == self.revision
+            let is_current = ticket.revision == self.revision;
+            // A spoiled ticket stays its holder's, or a retry would go on with another dump's.
+            ticket.holder.take_if(|_| is_current);
+            is_current
         })
     }
 
     pub fn give_out(&self, cursor: u64) {
         let mut tickets = TICKETS.lock().unwrap_or_else(PoisonError::into_inner);
+        let (key_hash, holder) = (xxh3_64(self.key), Some(self.client));
+        tickets.retain(|it| (it.key_hash, it.cursor, it.holder) != (key_hash, cursor, holder));
         if tickets.len() == REMEMBERED {
             tickets.pop_front();
         }
-        let (key_hash, holder) = (xxh3_64(self.key), Some(self.client));
         tickets.push_back(Ticket { key_hash, cursor, revision: self.revision, holder });
     }
 }
