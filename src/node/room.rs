@@ -9,6 +9,10 @@ use crate::host::Server;
 const MOST_HEADROOM: u64 = 64 << 20;
 /// Keys in later databases are left out of the estimate, which then errs on the safe side.
 const DATABASES: u32 = 64;
+/// The server counts as its data set all that it cannot name, such as its latency histograms.
+const KEYLESS_BYTES: u64 = 1 << 20;
+/// About what the server spends on a filter's name and handle.
+const KEY_BYTES: u64 = 64;
 
 pub struct Room {
     limit: u64,
@@ -30,11 +34,12 @@ impl Room {
             return Self { limit, free, obtainable: 0 };
         };
 
-        let others =
-            memory.number("used_memory_dataset").saturating_sub(metrics::bytes() + allocated);
+        let not_evictable =
+            metrics::bytes() + metrics::filters() * KEY_BYTES + allocated + KEYLESS_BYTES;
+        let others = memory.number("used_memory_dataset").saturating_sub(not_evictable);
         let (evictable_share, may_be_evicted) = match pool {
-            "volatile" => (share_with_deadline(server, key_expires), key_expires),
-            _allkeys => (1.0, true),
+            "volatile" => (share_of_other_keys(server, "expires="), key_expires),
+            _allkeys => (share_of_other_keys(server, "keys="), true),
         };
         let safe_share = match order {
             _ if !may_be_evicted => 1.0,
@@ -69,16 +74,15 @@ impl Room {
     }
 }
 
-/// The share of the keys other than filters that have a deadline, as far as counts can tell.
-fn share_with_deadline(server: Server, own_key_expires: bool) -> f64 {
+/// The least share of the keys other than filters that the keyspace's `counter` includes. It may
+/// include every filter too.
+fn share_of_other_keys(server: Server, counter: &str) -> f64 {
     let keyspace = server.info(c"keyspace");
-    let total = |name: &str| -> u64 {
+    let others = |name: &str| -> u64 {
         let lines = (0..DATABASES).filter_map(|number| keyspace.text(&format!("db{number}")));
         let fields = lines.flat_map(|line| line.split(','));
-        fields.filter_map(|field| field.strip_prefix(name)?.parse::<u64>().ok()).sum()
+        let counts = fields.filter_map(|field| field.strip_prefix(name)?.parse::<u64>().ok());
+        counts.sum::<u64>().saturating_sub(metrics::filters())
     };
-    let is_own_counted = own_key_expires && metrics::filters() > 0;
-    let with_deadline = total("expires=").saturating_sub(is_own_counted.into());
-    (with_deadline as f64 / total("keys=").saturating_sub(metrics::filters()).max(1) as f64)
-        .min(1.0)
+    others(counter) as f64 / others("keys=").max(1) as f64
 }
