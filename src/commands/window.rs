@@ -5,10 +5,7 @@ use super::{Error, Result};
 use crate::filter::Window;
 use crate::host::Server;
 use crate::node::Limits;
-use crate::syntax::Options;
-
-/// 1973 in milliseconds, and the year 5138 in seconds.
-const EARLIEST_TIME: u64 = 100_000_000_000;
+use crate::syntax::{EARLIEST_TIME, Options};
 
 /// Refuses a client's `AT` that cannot be in milliseconds, before anything is changed.
 #[inline(always)]

@@ -67,8 +67,11 @@ pub fn parse<'a, A: AsRef<[u8]>>(
     // Most commands mean the same in every dialect, and need not ask where they come from.
     let has_no_options =
         strict.as_ref().is_ok_and(|(_, items)| !items.is_empty() && items.len() + 1 == args.len());
-    if has_no_options || !is_replayed() {
+    if has_no_options {
         return strict;
+    }
+    if !is_replayed() {
+        return strict.and_then(|parsed| parsed.0.check_deadline_unit(form).map(|()| parsed));
     }
     match strict {
         Ok((options, items)) if !redisbloom::could_have_written(form, &options) => {

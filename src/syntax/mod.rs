@@ -8,7 +8,7 @@ pub(crate) mod params;
 
 pub use keywords::{Form, Keyword};
 pub use lines::LineFault;
-pub use options::{Expiry, Fault, Options, parse};
+pub use options::{EARLIEST_TIME, Expiry, Fault, Options, parse};
 pub use packed::{Bulk, Cleaning, Packed};
 
 /// Why arguments were refused.

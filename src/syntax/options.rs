@@ -11,6 +11,9 @@ use crate::filter::{MAX_CAPACITY, MAX_EXPANSION, MAX_WINDOW_SECONDS, MIN_CUCKOO_
 /// The length of valkey-bloom's seeds, which are raw bytes. No integer has as many digits.
 const RAW_SEED_BYTES: usize = 32;
 
+/// The least time that a client may send: 1973 in milliseconds, and the year 5138 in seconds.
+pub const EARLIEST_TIME: u64 = 100_000_000_000;
+
 /// What is wrong with an option's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -206,6 +209,16 @@ impl<'a> Options<'a> {
         match self.expiry {
             Some(Expiry::After(seconds)) => Some(seconds),
             Some(Expiry::At(_)) | None => self.idle,
+        }
+    }
+
+    /// Refuses a `PXAT` that cannot be in milliseconds, which would expire the key at once.
+    pub fn check_deadline_unit(&self, form: Form) -> Result {
+        match self.expiry {
+            Some(Expiry::At(..EARLIEST_TIME)) => {
+                Err(Error::BadValue(form, Keyword::PxAt, Fault::OutOfRange))
+            }
+            _ => Ok(()),
         }
     }
 
