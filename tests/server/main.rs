@@ -10,6 +10,7 @@ mod cuckoo;
 mod deployment;
 mod docs;
 mod expiry;
+mod faults;
 mod guard;
 mod harness;
 mod health;
