@@ -11,6 +11,7 @@ mod deployment;
 mod docs;
 mod drop_in;
 mod expiry;
+mod faults;
 mod guard;
 mod harness;
 mod health;
