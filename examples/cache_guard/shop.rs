@@ -6,7 +6,7 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
-use redis::{Script, cmd};
+use redis::{Cmd, RedisError, Script, cmd};
 use rusqlite::{OptionalExtension, TransactionBehavior};
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
@@ -66,27 +66,39 @@ impl<'a> Shop<'a> {
         format!("{}:product:{id}", self.settings.prefix)
     }
 
-    /// False only if the product certainly does not exist.
-    fn may_exist(&mut self, id: u32) -> Result<bool> {
-        let [answer] = cmd("BF.GUARD").arg(self.filter_key()).arg(id).query(&mut self.redis)?;
-        Ok(answer)
+    /// The product's name. If Redis fails, the database answers.
+    pub fn look_up(&mut self, id: u32) -> Result<Option<String>> {
+        match self.look_up_through_redis(id) {
+            Err(error) if error.is::<RedisError>() => self.query(id),
+            outcome => outcome,
+        }
     }
 
-    /// The product's name: from the guard, else the cache, else the database.
-    pub fn look_up(&mut self, id: u32) -> Result<Option<String>> {
-        if self.settings.uses_guard && !self.may_exist(id)? {
+    /// From the guard, else the cache, else the database.
+    fn look_up_through_redis(&mut self, id: u32) -> Result<Option<String>> {
+        let (may_exist, mut entry) = self.ask_guard_and_cache(id)?;
+        if !may_exist {
             return Ok(None);
         }
-        loop {
-            let entry = match self.cached(id)? {
-                None => self.refill_under_lock(id)?,
-                cached => cached,
-            };
-            match entry {
-                Some(entry) => return Ok(Some(entry).filter(|entry| entry != NULL_ENTRY)),
-                None => sleep(Duration::from_millis(2)),
+        while entry.is_none() {
+            entry = self.refill_under_lock(id)?;
+            if entry.is_none() {
+                sleep(Duration::from_millis(2));
+                entry = self.cached(id)?;
             }
         }
+        Ok(entry.filter(|entry| entry != NULL_ENTRY))
+    }
+
+    /// Whether the product may exist, and its cache entry, in one round trip.
+    fn ask_guard_and_cache(&mut self, id: u32) -> Result<(bool, Option<String>)> {
+        if !self.settings.uses_guard {
+            return Ok((true, self.cached(id)?));
+        }
+        let mut both = redis::pipe();
+        both.cmd("BF.GUARD").arg(self.filter_key()).arg(id).get(self.cache_key(id));
+        let ([may_exist], entry): ([bool; 1], _) = both.query(&mut self.redis)?;
+        Ok((may_exist, entry))
     }
 
     fn cached(&mut self, id: u32) -> Result<Option<String>> {
@@ -107,14 +119,17 @@ impl<'a> Shop<'a> {
         entry.map(Some)
     }
 
-    fn refill(&mut self, id: u32) -> Result<String> {
+    fn query(&mut self, id: u32) -> Result<Option<String>> {
         self.queries += 1;
         let select = "SELECT name FROM products WHERE id = ?";
-        let (entry, ttl) =
-            match self.database.query_row(select, [id], |row| row.get(0)).optional()? {
-                Some(name) => (name, rand::random_range(ROW_TTL_SECONDS)),
-                None => (NULL_ENTRY.to_owned(), NULL_TTL_SECONDS),
-            };
+        Ok(self.database.query_row(select, [id], |row| row.get(0)).optional()?)
+    }
+
+    fn refill(&mut self, id: u32) -> Result<String> {
+        let (entry, ttl) = match self.query(id)? {
+            Some(name) => (name, rand::random_range(ROW_TTL_SECONDS)),
+            None => (NULL_ENTRY.to_owned(), NULL_TTL_SECONDS),
+        };
         cmd("SETEX").arg(self.cache_key(id)).arg(ttl).arg(&entry).exec(&mut self.redis)?;
         Ok(entry)
     }
@@ -141,24 +156,37 @@ impl<'a> Shop<'a> {
     }
 
     /// Fills a new generation from the table, and calls `between_pages` with the last id scanned.
-    pub fn rebuild(&mut self, mut between_pages: impl FnMut(&mut Self, u32) -> Result) -> Result {
-        let mut rebuild = cmd("BF.REBUILD");
-        rebuild.arg(self.filter_key());
-        let step = |action: &str| rebuild.clone().arg(action).take();
+    pub fn rebuild(&mut self, between_pages: impl FnMut(&mut Self, u32) -> Result) -> Result {
         let rows: u32 =
             self.database.query_row("SELECT count(*) FROM products", [], |r| r.get(0))?;
-        let token: String = step("BEGIN").arg("CAPACITY").arg(2 * rows).query(&mut self.redis)?;
+        let token: String =
+            self.step("BEGIN").arg("CAPACITY").arg(2 * rows).query(&mut self.redis)?;
+        self.scan_and_commit(&token, between_pages).inspect_err(|_| {
+            // This fails if the rebuild is gone, or if Redis is; its lease then runs out.
+            let _ = self.step("ABORT").arg(&token).exec(&mut self.redis);
+        })
+    }
+
+    fn step(&self, action: &str) -> Cmd {
+        cmd("BF.REBUILD").arg(self.filter_key()).arg(action).take()
+    }
+
+    fn scan_and_commit(
+        &mut self,
+        token: &str,
+        mut between_pages: impl FnMut(&mut Self, u32) -> Result,
+    ) -> Result {
         // A writer that added before BEGIN may not have committed yet, and the scan would miss
         // its row. Taking the write lock waits for it.
         self.database.transaction_with_behavior(TransactionBehavior::Immediate)?.commit()?;
 
         let mut scanned = 0;
         while let page @ [.., last] = &self.ids_after(scanned)?[..] {
-            step("ADD").arg(&token).arg(page).exec(&mut self.redis)?;
+            self.step("ADD").arg(token).arg(page).exec(&mut self.redis)?;
             scanned = *last;
             between_pages(self, scanned)?;
         }
-        Ok(step("COMMIT").arg(token).exec(&mut self.redis)?)
+        Ok(self.step("COMMIT").arg(token).exec(&mut self.redis)?)
     }
 
     fn ids_after(&self, id: u32) -> Result<Vec<u32>> {

@@ -5,7 +5,8 @@ mod scenario;
 #[path = "../../examples/cache_guard/shop.rs"]
 mod shop;
 
-use crate::harness::Server;
+use self::shop::{Settings, Shop};
+use crate::harness::{Server, Talk};
 
 #[test]
 fn the_guard_spares_the_database_and_rejects_no_real_row() {
@@ -25,4 +26,20 @@ fn the_guard_spares_the_database_and_rejects_no_real_row() {
     let [.., repeated_false_positive, stampede] = &guarded.phases[..] else { unreachable!() };
     assert_eq!((repeated_false_positive.queries, stampede.queries), (1, 1));
     assert!(guarded.ttls.end() - guarded.ttls.start() >= 30, "{:?}", guarded.ttls);
+}
+
+#[test]
+fn a_failed_rebuild_is_aborted_and_lookups_outlive_the_server() {
+    let (mut server, folder) = (Server::start(), tempfile::tempdir().unwrap());
+    let (redis_url, database) = (&server.url(), &folder.path().join("shop.db"));
+    let settings = Settings { redis_url, database, prefix: "shop", uses_guard: true };
+    let mut shop = Shop::open(settings).unwrap();
+    shop.stock(1..=10).unwrap();
+
+    assert!(shop.rebuild(|_, _| Err("the scan failed".into())).is_err());
+    server.connect().check_error("BF.REBUILD shop:ids ABORT", "no rebuild is in progress");
+
+    server.stop();
+    assert_eq!(shop.look_up(7).unwrap().as_deref(), Some("Product 7"));
+    assert_eq!(shop.look_up(404).unwrap(), None);
 }
