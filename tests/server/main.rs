@@ -14,6 +14,7 @@ mod guard;
 mod harness;
 mod health;
 mod import;
+mod manual;
 mod memory;
 mod merge;
 mod model;
