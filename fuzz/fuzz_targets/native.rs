@@ -1,4 +1,6 @@
 //! Our own RDB values and chunks.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|case: ironbloom_fuzz::Case| case.run(false));
+use ironbloom_fuzz::{Damage, Sample};
+
+libfuzzer_sys::fuzz_target!(|case: (Sample, Damage)| case.0.run(false, &case.1));

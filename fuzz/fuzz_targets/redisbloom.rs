@@ -1,4 +1,6 @@
-//! RedisBloom's RDB values and chunks.
+//! RedisBloom's RDB values and chunks, and ours that hold its layouts.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|case: ironbloom_fuzz::Case| case.run(true));
+use ironbloom_fuzz::{Damage, Sample};
+
+libfuzzer_sys::fuzz_target!(|case: (Sample, Damage)| case.0.run(true, &case.1));

@@ -1,9 +1,10 @@
-//! An RDB stream in memory.
+//! An RDB value or a series of chunks, in memory.
 
 use std::collections::VecDeque;
 
-use ironbloom::filter::codec::rdb::{self, Sink, Source};
-use ironbloom::filter::{Allowance, Entry, Error, Family, Result, redisbloom};
+use ironbloom::filter::{Error, Result, Sink, Source};
+use ironbloom::value::rdb::{self, TypeName};
+use ironbloom::value::{View, chunks};
 
 #[derive(arbitrary::Arbitrary, Clone, Debug)]
 pub enum Value {
@@ -18,27 +19,20 @@ pub struct Tape(pub VecDeque<Value>);
 const MISMATCH: Error = Error::Corrupt("another value comes next");
 
 impl Tape {
-    pub fn of(entry: &Entry) -> Self {
+    pub fn of_value(view: View, name: TypeName) -> Self {
         let mut tape = Self::default();
-        if entry.is_plain_import() {
-            redisbloom::rdb::save(entry, &mut tape)
-        } else {
-            rdb::save(entry, &mut tape)
-        }
+        rdb::save(view, name, &mut tape);
         tape
     }
 
-    /// Reads one of our values, or with an `encoding` one of RedisBloom's.
-    pub fn load(
-        &mut self,
-        family: Family,
-        encoding: Option<i32>,
-        allowance: Allowance,
-    ) -> Result<Entry> {
-        match encoding {
-            Some(encoding) => redisbloom::rdb::load(family, encoding, self, allowance),
-            None => rdb::load(family, self, allowance),
-        }
+    pub fn of_dump(view: View) -> Self {
+        Self::of_chunks(chunks::all(view).map(|chunk| (chunk.cursor, chunk.bytes.into())))
+    }
+
+    /// Each chunk after its cursor.
+    pub fn of_chunks(chunks: impl Iterator<Item = (u64, Vec<u8>)>) -> Self {
+        let values = |(cursor, bytes)| [Value::Unsigned(cursor), Value::Bytes(bytes)];
+        Self(chunks.flat_map(values).collect())
     }
 }
 
