@@ -95,11 +95,11 @@ impl Drop for Background {
 
 #[test]
 fn every_python_and_shell_block_is_one_that_the_tests_run() {
-    let known = ["# shop.py", "# rebuild.py", "ironbloom-cli keep", "ironbloom-cli check"];
-    let known = [&known[..], &["ironbloom-cli rebuild"]].concat();
+    let programs = ["shop", "rebuild"].map(|name| format!("# {name}.py"));
+    let commands = ["keep", "check", "rebuild", "load"].map(|name| format!("ironbloom-cli {name}"));
     for block in GUARD_PAGE.split("```").skip(1).step_by(2) {
         let (language, code) = block.split_once('\n').unwrap();
-        let is_run = known.iter().any(|start| code.starts_with(start));
+        let is_run = programs.iter().chain(&commands).any(|start| code.starts_with(start));
         assert_eq!(is_run, !["redis", "java", "text"].contains(&language), "{block}");
     }
 }
@@ -219,6 +219,17 @@ fn the_audit_finds_an_imported_row_until_the_next_rebuild() {
     assert_eq!((audit.status.code(), &audit.stdout[..]), (Some(3), &b"9000\n"[..]));
     output_of(&mut shop.tool("rebuild"));
     assert_eq!(output_of(&mut shop.tool("check")), "");
+}
+
+#[test]
+#[ignore = "needs tests/clients/install.sh"]
+fn a_loaded_file_adds_its_lines_and_does_not_guard() {
+    let shop = Shop::open();
+    assert_fails(&mut shop.tool("load"), "ids.txt");
+    fs::write(shop.folder.path().join("ids.txt"), "1\r\n2").unwrap();
+    output_of(&mut shop.tool("load"));
+    shop.server.connect().check("BF.MEXISTS products 1 2 3", "[1, 1, 0]");
+    assert!(shop.stats_have("guard_reason, never-built"));
 }
 
 #[test]
