@@ -44,6 +44,7 @@ test-matrix:
 test-clients:
 	@$(NEED) redis-server postgresql
 	tests/clients/install.sh
+	cargo build --locked -p ironbloom-cli
 	$(SERVER_TESTS) -- --ignored clients::
 
 test-large:

@@ -120,6 +120,7 @@ struct Circumstances {
     created: Option<Creation>,
     /// A window's.
     time: Option<u64>,
+    clock_lead: i64,
     deadline: Option<u64>,
     lost_rebuild: bool,
 }
@@ -143,6 +144,7 @@ fn store<'a>(
         .window_mut()
         .map(|it| window::time_for_add(it, options, server.now(), limits))
         .transpose()?;
+    let clock_lead = entry.filter().as_window().map_or(0, |window| window.clock_lead);
     let (was_guarding, was_rebuilding) = (entry.guards(), entry.rebuild().is_some());
     add_items(
         entry,
@@ -169,7 +171,7 @@ fn store<'a>(
     if outcome.refusal.is_some() || lost_rebuild {
         report_losses(call, outcome, was_guarding, lost_rebuild);
     }
-    let circumstances = Circumstances { created, time, deadline, lost_rebuild };
+    let circumstances = Circumstances { created, time, clock_lead, deadline, lost_rebuild };
     if created.is_none() && deadline.is_none() && !lost_rebuild && !outcome.changed {
         return Ok(Change::Nothing);
     }
@@ -230,7 +232,7 @@ fn steps<'a>(
     call: &Call<'a>,
     order: Order<'a, '_>,
     outcome: &Outcome,
-    Circumstances { created, time, deadline, lost_rebuild }: Circumstances,
+    Circumstances { created, time, clock_lead, deadline, lost_rebuild }: Circumstances,
     is_cleaned: bool,
 ) -> impl Iterator<Item = Step<'a>> + use<'a> {
     let (args, packed) = match order.items {
@@ -245,8 +247,9 @@ fn steps<'a>(
     let add = if time.is_none() && refused.is_empty() && !is_cleaned {
         Step::Verbatim
     } else {
-        let took_least_size = outcome.took_least_size;
-        Step::Added(Add { args, packed, known: order.known, at: time, took_least_size, refused })
+        let (known, took_least_size) = (order.known, outcome.took_least_size);
+        let lead = (clock_lead > 0).then_some(clock_lead as u64);
+        Step::Added(Add { args, packed, known, at: time, lead, took_least_size, refused })
     };
     let (abort, add) = (lost_rebuild.then_some(Step::Aborted), outcome.changed.then_some(add));
     [created.map(Step::Created), abort, add, deadline.map(Step::MovedDeadline)]

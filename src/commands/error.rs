@@ -123,7 +123,7 @@ impl Error {
                 "ERR a WINDOW filter forgets items, so it cannot be rebuilt or guard".into()
             }
             Self::UnknownReason => {
-                "ERR syntax error: expected nothing, or a reason that STATS shows".into()
+                "ERR syntax error: expected nothing, or a reason such as restart or restored".into()
             }
             Self::MergeIntoRebuild => {
                 "ERR the destination is being rebuilt; wait for that to end, or ABORT it".into()
@@ -322,7 +322,7 @@ fn bad_value(form: Form, keyword: Keyword, fault: Fault) -> Option<String> {
         (
             _,
             Seed | Token | Items | NonScaling | NoScaling | NoCreate | NoRefresh | Force
-            | Unreserved | Refused | LeastSize,
+            | Unreserved | Refused | LeastSize | Lead,
             _,
         ) => expected(&format!("an integer from 0 to {}", u64::MAX)),
     })

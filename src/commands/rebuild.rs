@@ -3,7 +3,7 @@
 use super::call::{Call, Writing, timeless};
 use super::create::build;
 use super::items::Items;
-use super::{Error, Result, cause_of};
+use super::{Error, Result, cause_of, window};
 use crate::filter::Layout;
 use crate::host::Arg;
 use crate::node::{Limits, metrics, trust};
@@ -47,6 +47,7 @@ fn rebuilding<'k, 'a>(
 fn begin<'a>(call: &mut Call<'a>, args: &[Arg]) -> Result<Change<'a>> {
     let (family, server, now) = (call.family, call.server, call.server.now());
     let (options, _) = syntax::parse(Form::Begin(family), args)?;
+    window::check_unit(&options, &mut call.limits)?;
     let dialect = Dialect::of(&options, call.limits.must_obey());
     let mut key = call.write()?;
     let running = key.usable()?.and_then(|(entry, _)| entry.rebuild());
@@ -125,6 +126,7 @@ fn feed<'a>(call: &mut Call<'a>, token: &Arg, items: Items) -> Result<Change<'a>
 
 fn commit<'a>(call: &mut Call<'a>, token: &Arg, args: &[Arg]) -> Result<Change<'a>> {
     let (options, _) = syntax::parse(Form::Commit(call.family), args)?;
+    window::check_unit(&options, &mut call.limits)?;
     let now = call.server.now();
     let mut key = call.write()?;
     let (entry, limits) = rebuilding(&mut key, Some(token))?;
@@ -150,14 +152,16 @@ fn abort<'a>(call: &mut Call<'a>, token: Option<&Arg>) -> Result<Change<'a>> {
 }
 
 fn distrust<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
-    let changed = call
-        .write()?
-        .usable()?
-        .is_some_and(|(entry, limits)| entry.distrust(Reason::Distrusted, limits));
+    let mut key = call.write()?;
+    let changed =
+        key.usable()?.is_some_and(|(entry, limits)| entry.distrust(Reason::Distrusted, limits));
+    // This is how users give a key of format 1 its new type, on replicas too.
+    let has_new_type = key.key.has_new_type;
+    drop(key);
     if changed {
         call.log("the guard and any rebuild have ended (distrusted)");
     }
-    call.acknowledge(Change::verbatim_if(changed))
+    call.acknowledge(Change::verbatim_if(changed || has_new_type))
 }
 
 /// `BF.DISTRUST`, which ends every guard and rebuild of both families.

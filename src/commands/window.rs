@@ -29,9 +29,12 @@ pub fn time_for_add(
         // A time in the future would expire the window's other items early.
         return Ok(window.time_at(options.at.map_or(clock, |at| at.min(clock))));
     };
-    // A replica learns here how its clock differs. The AOF's times are simply past.
+    // A replica learns here how its clock differs. The AOF's times are simply past, so there the
+    // writer says so; of two leads, the greater keeps items longer.
     if !limits.flags().is_loading() {
         window.set_time(clock, at);
+    } else if let Some(lead) = options.lead {
+        window.clock_lead = window.clock_lead.max(lead);
     }
     if options.least_size {
         window.rotate_to_least_size(at, limits).map_err(Error::Add)?;

@@ -34,6 +34,8 @@ pub struct WriteKey<'a, V> {
     handle: &'a mut Handle,
     value: Option<NonNull<V>>,
     data_type: &'a DataType<V>,
+    /// The value had the older type until the key was opened.
+    pub has_new_type: bool,
 }
 
 /// The type that new values get, and an older one that is still read.
@@ -61,7 +63,12 @@ impl<'a> Keys<'a> {
         let (value, is_older);
         (self.written, value, is_older) =
             self.open(name, types, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)?;
-        let mut key = WriteKey { handle: &mut self.written, value, data_type: types[0] };
+        let mut key = WriteKey {
+            handle: &mut self.written,
+            value,
+            data_type: types[0],
+            has_new_type: is_older,
+        };
         if let Some(value) = value.filter(|_| is_older) {
             key.change_type(value, types[1]);
         }

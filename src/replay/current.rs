@@ -69,6 +69,8 @@ pub struct Add<'a> {
     pub known: Known,
     /// The window's time.
     pub at: Option<u64>,
+    /// How far this machine's clock is ahead of that, if it is.
+    pub lead: Option<u64>,
     pub took_least_size: bool,
     /// Empty if no item was.
     pub refused: Vec<u8>,
@@ -210,7 +212,7 @@ impl<'a> Line<'a> {
     fn add(&mut self, add: &'a Add) -> &mut Self {
         let refused = Some(Word::Bytes(&add.refused)).filter(|_| !add.refused.is_empty());
         self.option_if(Keyword::At, add.at).option_if(Keyword::Refused, refused);
-        self.flag_if(Keyword::LeastSize, add.took_least_size);
+        self.flag_if(Keyword::LeastSize, add.took_least_size).option_if(Keyword::Lead, add.lead);
         match add.packed {
             None => self.word(Keyword::Items.name()),
             Some(Packed::Fixed(_, width)) => self.word("WIDTH").word(width as u64),

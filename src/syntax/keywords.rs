@@ -49,6 +49,7 @@ pub enum Keyword {
     Idle,
     Refused,
     LeastSize,
+    Lead,
     Token,
 }
 
@@ -56,7 +57,7 @@ pub(super) const BF_RESERVE: [Keyword; 11] =
     [Expansion, NonScaling, NoScaling, Seed, Window, NoRefresh, Ex, PxAt, Sizing, Unreserved, Idle];
 pub(super) const CF_RESERVE: [Keyword; 9] =
     [BucketSize, MaxIterations, Expansion, ErrorRate, Seed, Ex, PxAt, Sizing, Unreserved];
-pub(super) const BF_INSERT: [Keyword; 16] = [
+pub(super) const BF_INSERT: [Keyword; 17] = [
     Capacity,
     ErrorRate,
     Expansion,
@@ -73,9 +74,10 @@ pub(super) const BF_INSERT: [Keyword; 16] = [
     ValidateScaleTo,
     Refused,
     LeastSize,
+    Lead,
 ];
 pub(super) const CF_INSERT: [Keyword; 7] = [Capacity, NoCreate, ErrorRate, Seed, Ex, PxAt, Refused];
-pub(super) const BF_BULKADD: [Keyword; 3] = [At, Refused, LeastSize];
+pub(super) const BF_BULKADD: [Keyword; 4] = [At, Refused, LeastSize, Lead];
 pub(super) const CF_BULKADD: [Keyword; 1] = [Refused];
 pub(super) const BEGIN: [Keyword; 8] =
     [Capacity, ErrorRate, Seed, Lease, Token, At, Sizing, Unreserved];
@@ -136,6 +138,7 @@ impl Keyword {
             Idle => keyword(c"IDLE", c"seconds", Value::Integer),
             Refused => keyword(c"REFUSED", c"bitmap", Value::Text),
             LeastSize => word(c"LEASTSIZE"),
+            Lead => keyword(c"LEAD", c"milliseconds", Value::Integer),
             Token => keyword(c"TOKEN", c"token", Value::Text),
         }
     }

@@ -62,6 +62,8 @@ pub struct Options<'a> {
     /// The items that a primary refused: eight to a byte, from the lowest bit up.
     pub refused: Option<&'a [u8]>,
     pub least_size: bool,
+    /// How far the writer's clock was ahead of a window's time.
+    pub lead: Option<i64>,
     pub token: Option<u64>,
 }
 
@@ -123,6 +125,7 @@ impl<'a> Options<'a> {
         idle: None,
         refused: None,
         least_size: false,
+        lead: None,
         token: None,
     };
 
@@ -199,6 +202,7 @@ impl<'a> Options<'a> {
             Keyword::Idle => self.idle = Some(seconds(value()?)?),
             Keyword::Refused => self.refused = Some(value()?),
             Keyword::LeastSize => self.least_size = true,
+            Keyword::Lead => self.lead = Some(unix_time(value()?)? as i64),
             Keyword::Token => self.token = Some(integer(value()?, 0..=u64::MAX)?),
         }
         Ok(())

@@ -90,58 +90,85 @@ impl Bloom {
     pub(super) fn insert(
         &mut self,
         hashes: &[Hash],
-        mut pending: Mask,
+        pending: Mask,
         kernel: Kernel,
         resources: &mut dyn Resources,
     ) -> Added {
         let mut added = Added::default();
         if self.list().is_some() {
-            if let Err(cause) =
-                self.insert_listed(hashes, &mut pending, &mut added, kernel, resources)
-            {
-                added.refuse_from(pending.trailing_zeros() as usize, hashes.len(), cause);
-                return added;
-            }
-            if pending == 0 {
-                return added;
-            }
+            self.insert_listed(hashes, pending, &mut added, kernel, resources);
+        } else {
+            self.insert_layered(hashes, pending, &mut added, kernel, resources);
         }
-        dispatch!(kernel.0, simd => {
-            self.add_group((simd, hashes), hashes.len(), pending, &mut added, resources)
-        });
         added
     }
 
-    /// Lists `pending` items in order and takes them out of `pending`. At the first that does not
-    /// fit, it turns the list into a layer and stops.
+    #[inline]
+    fn insert_layered(
+        &mut self,
+        hashes: &[Hash],
+        pending: Mask,
+        added: &mut Added,
+        kernel: Kernel,
+        resources: &mut dyn Resources,
+    ) {
+        dispatch!(kernel.0, simd => {
+            self.add_group((simd, hashes), hashes.len(), pending, added, resources)
+        });
+    }
+
+    /// Lists `pending` items in order, and goes on with a layer from the first that does not fit.
     #[inline]
     fn insert_listed(
         &mut self,
         hashes: &[Hash],
-        pending: &mut Mask,
+        pending: Mask,
         added: &mut Added,
         kernel: Kernel,
         resources: &mut dyn Resources,
-    ) -> Result<()> {
-        let Body::Listed(list) = &mut self.body else { return Ok(()) };
-        for item in positions(*pending) {
-            if !list.holds(hashes[item]) {
-                if list.is_full() {
-                    let resources = &mut resources.replacing(list.footprint().taken);
-                    self.body = Body::One(self.first_layer(kernel, resources)?);
-                    (added.changed, added.reshaped) = (true, true);
-                    break;
-                }
-                if let Some(bytes) = list.bytes_for_one_more() {
-                    let held = list.footprint().taken;
-                    resources.grant(Request::new(held, bytes - held))?;
-                }
-                list.push(hashes[item]);
-                added.accept(1 << item);
+    ) {
+        let Body::Listed(list) = &mut self.body else { return };
+        for item in positions(pending) {
+            if list.holds(hashes[item]) {
+                continue;
             }
-            *pending &= !(1 << item);
+            if list.is_full() {
+                return self.outgrow_list(hashes, pending & !first(item), added, kernel, resources);
+            }
+            let held = list.footprint().taken;
+            if let Some(bytes) = list.bytes_for_one_more()
+                && let Err(cause) = resources.grant(Request::new(held, bytes - held))
+            {
+                return added.refuse_from(item, hashes.len(), cause);
+            }
+            list.push(hashes[item]);
+            added.accept(1 << item);
         }
-        Ok(())
+    }
+
+    /// Turns the list into a layer for the `pending` items, unless the first of them is refused:
+    /// a replica never sees that item, and keeps its list.
+    #[cold]
+    fn outgrow_list(
+        &mut self,
+        hashes: &[Hash],
+        pending: Mask,
+        added: &mut Added,
+        kernel: Kernel,
+        resources: &mut dyn Resources,
+    ) {
+        let (item, listed_bytes) = (pending.trailing_zeros() as usize, self.footprint().taken);
+        let layer = match self.first_layer(kernel, &mut resources.replacing(listed_bytes)) {
+            Ok(layer) => layer,
+            Err(cause) => return added.refuse_from(item, hashes.len(), cause),
+        };
+        let list = std::mem::replace(&mut self.body, Body::One(layer));
+        self.insert_layered(hashes, pending, added, kernel, resources);
+        if added.refused & (1 << item) != 0 {
+            self.body = list;
+        } else {
+            (added.changed, added.reshaped) = (true, true);
+        }
     }
 
     /// The items counted in the list or the newest layer: all that adds change, short of growth.

@@ -15,6 +15,8 @@ use crate::filter::{Footprint, PIECE_BYTES, Part, Reader, Result, Writer, ensure
 const RECORD_BYTES: usize = 24;
 /// An entry in memory, with its share of partly filled tree nodes.
 pub const ENTRY_BYTES: u64 = 54;
+/// One node of the tree, which even a single entry takes.
+const NODE_BYTES: u64 = 320;
 /// From this many entries on, searching the map costs more than the rest of a delete.
 const LEAST_FOR_INDEX: usize = 64;
 /// This makes the index a four-hundredth of the table, which sizes leave out.
@@ -51,6 +53,14 @@ impl Counts {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.map.is_empty()
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        Footprint::exactly(if self.is_empty() {
+            0
+        } else {
+            NODE_BYTES.max(self.len() * ENTRY_BYTES)
+        })
     }
 
     #[inline(always)]

@@ -331,7 +331,7 @@ impl Table {
 
     pub fn footprint(&self) -> Footprint {
         let counters = self.counters.iter().map(|counters| counters.data.footprint());
-        let maps = Footprint::exactly((self.stash.len() + self.repeats.len()) * ENTRY_BYTES);
+        let maps = self.stash.footprint() + self.repeats.footprint();
         self.slots.data.footprint() + counters.sum() + maps
     }
 

@@ -21,6 +21,8 @@ pub struct Shelves {
     entries: u64,
     /// In all the pages' allocations.
     page_bytes: u64,
+    /// The memory that was granted to a load, until its last shelf has come. Then 0.
+    granted: u64,
 }
 
 impl Default for Directory {
@@ -36,12 +38,12 @@ fn room_for(pages: usize) -> usize {
 
 impl Directory {
     /// A directory whose shelves are still to be [filled](Self::fill_shelf).
-    pub fn awaiting(pages: u64) -> Self {
+    pub fn awaiting(pages: u64, granted: u64) -> Self {
         if pages == 1 {
             return Self::default();
         }
         let shelves = (0..pages).step_by(SHELF_PAGES).map(|_| Vec::new()).collect();
-        Self::Many(Shelves { shelves, pages, entries: 0, page_bytes: 0 }.into())
+        Self::Many(Shelves { shelves, pages, entries: 0, page_bytes: 0, granted }.into())
     }
 
     pub fn shelf(&self, index: usize) -> &[Page] {
@@ -49,6 +51,20 @@ impl Directory {
             Self::One(page) => std::slice::from_ref(page),
             Self::Many(many) => &many.shelves[index],
         }
+    }
+
+    /// The memory that it takes once every shelf is filled.
+    pub fn final_bytes(&self) -> u64 {
+        match self {
+            Self::Many(many) if many.granted > 0 => many.granted,
+            Self::One(_) | Self::Many(_) => self.footprint().taken,
+        }
+    }
+
+    /// Whether a load keeps within its grant with `pages` added.
+    pub fn has_room_for(&self, pages: &[Page]) -> bool {
+        let Self::Many(many) = self else { return true };
+        many.page_bytes + pages.iter().map(Page::bytes).sum::<u64>() <= many.granted
     }
 
     pub fn fill_shelf(&mut self, index: usize, pages: impl ExactSizeIterator<Item = Page>) {
@@ -60,6 +76,9 @@ impl Directory {
                 shelf.extend(pages);
                 many.entries += shelf.iter().map(|page| page.len() as u64).sum::<u64>();
                 many.page_bytes += shelf.iter().map(Page::bytes).sum::<u64>();
+                if index + 1 == many.shelves.len() {
+                    many.granted = 0;
+                }
             }
         }
     }
@@ -114,7 +133,8 @@ impl Directory {
             Self::Many(many) => many,
             Self::One(first) => {
                 let (entries, page_bytes) = (first.len() as u64, first.bytes());
-                Shelves { shelves: vec![vec![first]], pages: 1, entries, page_bytes }.into()
+                let shelves = vec![vec![first]];
+                Shelves { shelves, pages: 1, entries, page_bytes, granted: 0 }.into()
             }
         };
         if many.pages.is_multiple_of(SHELF_PAGES as u64) {

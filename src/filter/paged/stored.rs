@@ -14,7 +14,7 @@ const BAD_PAGE: Error = Error::Corrupt("bad page");
 impl Paged {
     pub(super) fn write_header(&self, out: &mut Writer) {
         out.u64(self.seed).f64(self.error).u8(self.width as u8).u64(self.items).u64(self.deletes);
-        out.u32(self.directory.pages() as u32).u64(self.directory.footprint().taken);
+        out.u32(self.directory.pages() as u32).u64(self.directory.final_bytes());
     }
 
     pub fn decode(input: &mut Reader) -> Result<Self> {
@@ -26,8 +26,16 @@ impl Paged {
             (input.u64()?, input.u64()?, u64::from(input.u32()?), input.u64()?);
         ensure((1..=MAX_PAGES).contains(&pages), "bad number of pages")?;
         // Pages are allocated as they arrive, but a table that cannot fit is refused now.
-        input.reserve(Footprint::exactly(bytes.max(pages * size_of::<Page>() as u64)))?;
-        Ok(Self { directory: Directory::awaiting(pages), seed, error, items, deletes, width })
+        let bytes = bytes.max(pages * size_of::<Page>() as u64);
+        input.reserve(Footprint::exactly(bytes))?;
+        Ok(Self {
+            directory: Directory::awaiting(pages, bytes),
+            seed,
+            error,
+            items,
+            deletes,
+            width,
+        })
     }
 }
 
@@ -85,6 +93,7 @@ impl Part for Paged {
         let pages = (0..count).map(|_| read_page(&mut rest, self.width));
         let pages = pages.collect::<Result<ShortList<_>>>()?;
         ensure(rest.is_empty(), "bad page")?;
+        ensure(self.directory.has_room_for(&pages), "more pages than the header announced")?;
         self.directory.fill_shelf(index, pages.into_iter());
         Ok(())
     }

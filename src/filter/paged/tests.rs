@@ -110,3 +110,16 @@ fn items_chosen_to_share_a_bucket_are_refused_once_it_is_full_and_none_is_lost()
     assert_eq!(held.len(), 255);
     assert_holds(&filter, &held);
 }
+
+#[test]
+fn a_load_takes_no_more_memory_than_its_header_was_granted() {
+    let mut source = filter(0.01, 1);
+    (0..5000).for_each(|item| add(&mut source, item));
+    let needed = source.directory.final_bytes();
+    for (granted, fits) in [(needed, true), (needed / 2, false)] {
+        let directory = Directory::awaiting(source.directory.pages(), granted);
+        let mut copy = Paged { directory, ..filter(0.01, 1) };
+        assert_eq!(copy.directory.final_bytes(), granted);
+        assert_eq!(copy.write(0, source.piece(0)).is_ok(), fits);
+    }
+}

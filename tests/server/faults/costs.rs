@@ -105,7 +105,7 @@ const TINY: [(Family, &str); 5] = [
     (Family::Bloom, "BF.MADD KEY a b c d e f g h"),
     (Family::Bloom, "BF.INSERT KEY WINDOW 3600 ITEMS a b"),
     (Family::Cuckoo, "CF.INSERT KEY ITEMS a a b"),
-    (Family::Cuckoo, "CF.INSERT KEY CAPACITY 64 ITEMS a b"),
+    (Family::Cuckoo, "CF.INSERT KEY CAPACITY 64 ITEMS a a b"),
 ];
 
 #[test]

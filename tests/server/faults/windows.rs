@@ -130,3 +130,31 @@ fn a_refused_add_starts_no_generation() {
     server.connect().check("DEBUG RELOAD", "OK");
     assert_replica_and_replay_agree(&mut server, &replica, |same| same);
 }
+
+/// An `AT` of an hour ago stands in for a primary whose clock is an hour behind.
+#[test]
+fn a_promoted_replica_keeps_the_windows_time_through_a_restart() {
+    let primary = Server::start();
+    let mut replica = primary.replica_with(Server::builder().args("--appendonly yes"));
+    wait_until("the log is written", || {
+        replica.connect().info::<u64>("aof_rewrite_in_progress") == 0
+    });
+    let client = &mut Client::new(&primary, Family::Bloom);
+    let behind = client.now() - 3_600_000;
+    client.script(&format!("BF.INSERT w WINDOW 600 AT {behind} ITEMS a"));
+    primary.sync(&replica);
+    drop(primary);
+    Client::new(&replica, Family::Bloom).script("REPLICAOF NO ONE\nBF.ADD w b => 1");
+    replica.restart_with(|settings| settings);
+    replica.connect().check("BF.MEXISTS w a b", "[1, 1]");
+}
+
+#[test]
+fn an_add_that_is_refused_leaves_a_full_list_a_list() {
+    with_client(Family::Bloom, |client| {
+        client.script("BF.RESERVE k 0.01 10 SEED 1 UNRESERVED NONSCALING");
+        client.fill("k", 0..10);
+        client.script_changes_nothing("BF.ADD k more => -non scaling filter is full");
+        assert_eq!(client.stat::<String>("k", "encoding"), "list");
+    });
+}

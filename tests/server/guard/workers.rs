@@ -71,6 +71,10 @@ fn stats_give_ages_and_any_feed_ends_the_silence() {
         wait_until("a heartbeat is heard", || {
             client.run(&heartbeat) == "0" && client.stat::<u64>("k", "rebuild_idle") < idle
         });
+        client.script_changes_nothing(
+            "XF.REBUILD k COMMIT 1 FORCE AT 1700000000 => -milliseconds
+             XF.REBUILD other BEGIN AT 1700000000 => -milliseconds",
+        );
         client.script(&format!("XF.REBUILD k COMMIT 1 FORCE AT {hour_ago}"));
         assert!((3600..3700).contains(&client.stat::<u64>("k", "guard_age")));
         assert_eq!(client.stat::<String>("k", "rebuild_age"), "nil");

@@ -116,11 +116,13 @@ fn replicas_go_first_then_one_takes_over_and_nothing_is_lost() {
         client.assert_finds(&format!("{family}:lasting"), 0..8000);
         client.script(&format!(
             "XF.GUARD {family}:guard0 absent => [1]
-             XF.REBUILD {family}:guard1 COMMIT 3 => -no rebuild"
+             XF.REBUILD {family}:guard1 COMMIT 3 => -no rebuild
+             XF.REBUILD {family}:bare0 DISTRUST"
         ));
     }
     for replica in [&old_primary, &fresh] {
         assert_follows(&restarted, replica);
+        replica.connect().check("TYPE BF:bare0", "MBbloom--");
         // Version 0.1.0 stored that its moved rebuilds guard, so their guards end for another
         // reason in a node that starts from its snapshot than in one that followed its stream.
         for key in restarted.connect().ask::<Vec<String>>("KEYS *") {
