@@ -2,60 +2,51 @@
 
 use ironbloom::filter::Family;
 
+use crate::contest::Contest;
+use crate::costs::{in_rounds, once, once_a_run};
 use crate::harness::Talk;
-use crate::load::{Contest, Load, Side, typical};
-use crate::report::Report;
+use crate::load::Load;
+use crate::report::Table;
+use crate::side::{Side, Store};
 use crate::throughput::save_and_load;
 
-const KEYS: u64 = 20_000;
+const KEYS: u64 = 10_000;
 
-pub fn run(contest: &mut Contest, report: &mut Report) {
-    if !contest.has_redisbloom {
-        return println!("\nSkipping small keys: sets have no such commands");
+pub fn run(contest: &mut Contest, family: Family, table: &mut Table) {
+    if contest.peer.store == Store::Sets {
+        return eprintln!("Skipping small keys: sets have no such commands");
     }
-    for family in [Family::Bloom, Family::Cuckoo] {
-        let prefix = family.pick("BF", "CF");
-        report.section(&format!("{prefix} small keys"), "ns a key");
-        let for_each_key = |side: &mut Side, command: &str, args: &str| {
-            side.run(Load::of_lines(
-                (0..KEYS).map(|key| format!("{prefix}.{command} k{key}{args}")),
-            )) / KEYS as f64
-        };
-        let reserve = family.pick(" 0.01 1000", " 1000");
-        for (command, args) in [("RESERVE", reserve), ("INSERT", " ITEMS a b c d e"), ("ADD", " a")]
-        {
-            let create = |side: &mut Side| {
-                side.control.check("FLUSHALL SYNC", "OK");
-                for_each_key(side, command, args)
-            };
-            report.row(
-                &format!("create by {command}"),
-                typical(30, |_| contest.both(create)),
-                None,
-            );
-        }
-        let family_only = family.pick("CARD", "COMPACT");
-        for (command, args) in [("INFO", ""), ("DEBUG", ""), (family_only, "")] {
-            report.row(
-                command,
-                typical(30, |_| contest.both(|side| for_each_key(side, command, args))),
-                None,
-            );
-        }
-        save_and_load(contest, KEYS, report);
-
-        contest.both(|side| {
-            side.run(Load::of_lines([
-                format!("{prefix}.RESERVE big{reserve}0000"),
-                format!("{prefix}.ADD big a"),
-            ]))
+    table.columns = contest.columns();
+    let prefix = family.pick("BF", "CF");
+    let for_each_key = |side: &mut Side, command: &str, args: &str| {
+        let lines = (0..KEYS).map(|key| format!("{prefix}.{command} k{key}{args}"));
+        side.run(Load::of_lines(lines)) / KEYS as f64
+    };
+    let create = |side: &mut Side, command: &str, args: &str| {
+        side.control.check("FLUSHALL SYNC", "OK");
+        for_each_key(side, command, args)
+    };
+    let reserve = family.pick(" 0.01 1000", " 1000");
+    for (command, args) in [("RESERVE", reserve), ("INSERT", " ITEMS a b c d e"), ("ADD", " a")] {
+        table.row(&format!("create by {command}"), || {
+            in_rounds(|_| contest.each(|side| create(side, command, args)))
         });
-        report.row(
-            "SCANDUMP and LOADCHUNK of 10M, µs",
-            typical(5, |_| contest.both(|side| copy_in_chunks(side, prefix) / 1e3)),
-            None,
-        );
     }
+
+    contest.each(|side| create(side, "ADD", " a"));
+    for command in ["INFO", "DEBUG", family.pick("CARD", "COMPACT")] {
+        table.row(command, || in_rounds(|_| contest.each(|side| for_each_key(side, command, ""))));
+    }
+    save_and_load(contest, KEYS, table);
+    table.row("memory, bytes", || {
+        once(contest.each(|side| side.control.info("used_memory_dataset")).per(KEYS as f64))
+    });
+
+    table.row("SCANDUMP and LOADCHUNK of 10M, µs", || {
+        let setup = [format!("{prefix}.RESERVE big{reserve}0000"), format!("{prefix}.ADD big a")];
+        contest.each(|side| side.run(Load::of_lines(setup.clone())));
+        once_a_run(|| contest.each(|side| copy_in_chunks(side, prefix) / 1e3))
+    });
 }
 
 fn copy_in_chunks(side: &mut Side, prefix: &str) -> f64 {

@@ -1,53 +1,92 @@
-//! Server CPU per item under a pipelined load: ours beside the module that `REDISBLOOM_SO` names,
-//! or beside native sets without one. `docs/benchmarks.md` explains the method.
-//!
-//! Arguments: `--full` for every scene, `--chart FILE` for an SVG of the headline rows, and any
-//! other word to run only the scenes whose names contain it.
+//! Server CPU and memory per item: ours beside the module that `REDISBLOOM_SO` names, or beside
+//! native sets without one. `IRONBLOOM_BASELINE_SO` names another build of ours to time as well.
+//! `docs/benchmarks.md` explains the method, and [`options::USAGE`] the arguments.
 
 #[path = "../../tests/server/harness/mod.rs"]
 mod harness;
-
 #[path = "../../tests/server/support/imported.rs"]
 mod imported;
+#[path = "../../tests/server/support/users.rs"]
+mod users;
+
+mod break_even;
+mod chart;
+mod contest;
+mod costs;
+mod guard;
 mod keys;
 mod load;
+mod memory;
+mod op;
+mod options;
 mod pauses;
+mod per_user;
 mod repeats;
 mod report;
 mod scene;
+mod side;
 mod throughput;
 
-use self::load::Contest;
+use ironbloom::filter::Family;
+
+use self::contest::Contest;
+use self::options::Options;
 use self::report::Report;
 use self::scene::Scene;
 
-fn main() {
-    let (mut full, mut chart, mut only) = (false, None, Vec::new());
-    let mut args = std::env::args().skip(1);
-    while let Some(arg) = args.next() {
-        match arg.as_str() {
-            "--bench" => {}
-            "--full" => full = true,
-            "--chart" => chart = args.next(),
-            _ => only.push(arg),
-        }
-    }
-    let is_wanted = |name: &str| only.is_empty() || only.iter().any(|word| name.contains(word));
+const FAMILIES: [Family; 2] = [Family::Bloom, Family::Cuckoo];
 
-    let mut report = Report::new(harness::peer_path().map_or("Redis sets", |_| "RedisBloom"));
-    for scene in Scene::list(full).into_iter().filter(|scene| is_wanted(&scene.to_string())) {
-        throughput::run(&mut Contest::start(), &scene, &mut report);
+fn main() {
+    let options = Options::parse();
+    if options.memory {
+        memory::run(&options);
+        break_even::run();
+    } else {
+        time_sections(&options);
     }
-    if is_wanted("small keys") {
-        keys::run(&mut Contest::start(), &mut report);
+}
+
+fn time_sections(options: &Options) {
+    let mut report = Report::new(options);
+    for scene in Scene::list(options) {
+        report.section(&scene.to_string(), "ns an item", |table| {
+            throughput::run(&mut Contest::start(), &scene, table);
+        });
     }
-    if is_wanted("repeats") {
-        repeats::run(&mut Contest::start(), &mut report);
+    for family in FAMILIES {
+        let prefix = family.pick("BF", "CF");
+        let scene = Scene::reserved(family, 10_000_000, options);
+        report.section(
+            &format!("{prefix} guard of {}", scene.size_name()),
+            "ns an item",
+            |table| {
+                guard::run(&scene, table);
+            },
+        );
+        // In cache, where a fixed cost for each command would show most.
+        let scene = Scene::reserved(family, 100_000, options).with_at_most(1_000_000);
+        report.section(&format!("{prefix} beside mode"), "ns an item", |table| {
+            throughput::run(&mut Contest::of_modes(), &scene, table);
+        });
+        report.section(&format!("{prefix} small keys"), "ns a key", |table| {
+            keys::run(&mut Contest::start(), family, table);
+        });
+        report.section(&format!("{prefix} per-user keys"), "ns a command or key", |table| {
+            per_user::run(&mut Contest::start(), family, options, table);
+        });
     }
-    if is_wanted("pauses") {
-        pauses::run(&mut Contest::start(), full, &mut report);
+    let items = options.max_items.min(4_000_000);
+    report.section("CF repeats", "ns an add", |table| {
+        repeats::run(&mut Contest::start(), items, table);
+    });
+    if options.full || !options.sections.is_empty() {
+        let items = options.max_items.min(if options.full { 5_000_000 } else { 1_000_000 });
+        let title = format!("Longest pauses with {} items", scene::short(items));
+        report.section(&title, "longest command, µs", |table| {
+            pauses::run(&mut Contest::start(), items, table);
+        });
     }
-    if let Some(path) = chart {
-        report.draw(&path).expect("the chart can be written");
+    if let Some(path) = &options.chart {
+        chart::speed(path, &report.headlines).expect("the chart can be written");
     }
 }

@@ -4,9 +4,12 @@ use std::collections::HashMap;
 
 use redis::Value;
 
+use crate::contest::Contest;
+use crate::costs::{Costs, once};
 use crate::harness::{Talk, render};
-use crate::load::{Contest, Load, Side};
-use crate::report::Report;
+use crate::load::Load;
+use crate::report::Table;
+use crate::side::{Side, Store};
 
 /// The microseconds of each slow command.
 type SlowLog = HashMap<String, i64>;
@@ -49,12 +52,11 @@ fn scenario(side: &mut Side, setup: [&str; 2], items: u64) -> [SlowLog; 5] {
     [bloom_adds, cuckoo_adds, deletes, unlink, del]
 }
 
-pub fn run(contest: &mut Contest, full: bool, report: &mut Report) {
-    if !contest.has_redisbloom {
-        return println!("\nSkipping pauses: they are compared with RedisBloom's");
+pub fn run(contest: &mut Contest, items: u64, table: &mut Table) {
+    if contest.peer.store == Store::Sets {
+        return eprintln!("Skipping pauses: they are compared with RedisBloom's");
     }
-    let items: u64 = if full { 5_000_000 } else { 1_000_000 };
-    report.section(&format!("Pauses with {}M items", items / 1_000_000), "longest command, µs");
+    table.columns = contest.columns();
     let [ours, theirs] = [
         (&mut contest.ours, ["BF.RESERVE bf 0.01 100 SEED 1", "CF.RESERVE cf 256 SEED 1"]),
         (&mut contest.peer, ["BF.RESERVE bf 0.01 100", "CF.RESERVE cf 1024 EXPANSION 2"]),
@@ -68,7 +70,8 @@ pub fn run(contest: &mut Contest, full: bool, report: &mut Report) {
         "DEL of a filter for 100M",
     ];
     for (step, label) in labels.into_iter().enumerate() {
-        let pauses = [&ours, &theirs].map(|[first, second]| longest(&first[step], &second[step]));
-        report.row(label, pauses, None);
+        let [ours, peer] =
+            [&ours, &theirs].map(|[first, second]| longest(&first[step], &second[step]));
+        table.row(label, || once(Costs { ours, peer, baseline: None, floor: None }));
     }
 }

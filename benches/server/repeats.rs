@@ -1,28 +1,37 @@
 //! What it costs a cuckoo filter to be given every item more than once.
 
+use crate::contest::Contest;
+use crate::costs::{Turns, once};
 use crate::harness::Talk;
-use crate::load::{Contest, Load, Side};
-use crate::report::Report;
+use crate::load::Load;
+use crate::report::Table;
+use crate::scene::short;
+use crate::side::Store;
 
-const ITEMS: u64 = 4_000_000;
 const BATCH: u64 = 100;
+const TURN: u64 = 50_000;
 
-pub fn run(contest: &mut Contest, report: &mut Report) {
-    if !contest.has_redisbloom {
-        return println!("\nSkipping repeats: sets do not count them");
+pub fn run(contest: &mut Contest, items: u64, table: &mut Table) {
+    if contest.peer.store == Store::Sets {
+        return eprintln!("Skipping repeats: sets do not count them");
     }
-    report.section("CF 4M reserved with repeats", "ns an add");
-    let pass = || {
-        Load::of_lines((0..ITEMS).step_by(BATCH as usize).map(|first| {
+    table.columns = contest.columns();
+    let turn = |start: u64| {
+        Load::of_lines((start..start + TURN).step_by(BATCH as usize).map(|first| {
             let items: String = (first..first + BATCH).map(|item| format!(" {item}")).collect();
             format!("CF.INSERT k ITEMS{items}")
         }))
     };
-    let bits = |side: &mut Side| side.control.ask::<f64>("MEMORY USAGE k") * 8.0 / ITEMS as f64;
-    contest.both(|side| side.run(Load::of_lines([format!("CF.RESERVE k {ITEMS}")])));
+    contest.each(|side| side.run(Load::of_lines([format!("CF.RESERVE k {items}")])));
     for copy in 1..=3 {
-        let nanos = contest.both(|side| side.run(pass()) / ITEMS as f64);
-        report.row(&format!("INSERT ×{BATCH}, copy {copy}"), nanos, None);
-        report.row("memory, bits an item", contest.both(bits), None);
+        let mut turns = Turns::default();
+        for start in (0..items).step_by(TURN as usize) {
+            let load = turn(start);
+            turns.push(contest.each(|side| side.run(load.clone())), TURN);
+        }
+        table.row(&format!("INSERT ×{BATCH}, copy {copy} of {}", short(items)), || turns.runs());
+        table.row(&format!("memory, bits an item after copy {copy}"), || {
+            once(contest.each(|side| side.control.ask("MEMORY USAGE k")).per(items as f64 / 8.0))
+        });
     }
 }

@@ -1,7 +1,9 @@
-//! Results as Markdown tables, and the headline ones as a chart.
+//! Results as Markdown tables.
 
-use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
+use std::time::Instant;
+
+use crate::costs::{Costs, RUNS, median};
+use crate::options::Options;
 
 const CHARTED_SCENES: [&str; 4] =
     ["BF 10M reserved", "BF 10M unreserved", "CF 10M reserved", "CF 10M unreserved"];
@@ -17,68 +19,99 @@ const CHARTED_ROWS: [&str; 9] = [
     "BULKEXISTS ×1000 miss",
 ];
 
-pub struct Report {
-    peer: &'static str,
-    section: String,
-    bars: Vec<(String, f64)>,
+pub struct Report<'a> {
+    options: &'a Options,
+    /// The labels and ratios to chart.
+    pub headlines: Vec<(String, f64)>,
 }
 
-impl Report {
-    pub fn new(peer: &'static str) -> Self {
-        Self { peer, section: String::new(), bars: Vec::new() }
+impl<'a> Report<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self { options, headlines: Vec::new() }
     }
 
-    pub fn section(&mut self, title: &str, unit: &str) {
-        self.section = title.into();
-        println!(
-            "\n### {title}\n\n| {unit:<26} | ironbloom | {:>10} |  Ratio |  Floor |",
-            self.peer
-        );
-        println!("|{:-<28}|----------:|-----------:|-------:|-------:|", "");
+    /// Prints the table that `measure` fills, if its title was asked for.
+    pub fn section(&mut self, title: &str, unit: &str, measure: impl Fn(&mut Table)) {
+        if !self.options.wants_section(title) {
+            return;
+        }
+        let start = Instant::now();
+        let mut table = Table { options: self.options, columns: ["", ""], rows: Vec::new() };
+        for _ in 0..if self.options.restart { RUNS } else { 1 } {
+            measure(&mut table);
+        }
+        if table.rows.is_empty() {
+            return;
+        }
+        table.print(title, unit);
+        eprintln!("({title} took {:.0?})", start.elapsed());
+        for (label, runs) in &table.rows {
+            if CHARTED_SCENES.contains(&title) && CHARTED_ROWS.contains(&label.as_str()) {
+                let ratio = median(runs.iter().map(|run| run.peer / run.ours).collect());
+                self.headlines.push((format!("{title}: {label}"), ratio));
+            }
+        }
+    }
+}
+
+pub struct Table<'a> {
+    options: &'a Options,
+    /// The headings of our column and of the peer's.
+    pub columns: [&'static str; 2],
+    rows: Vec<(String, Vec<Costs>)>,
+}
+
+impl Table<'_> {
+    pub fn wants(&self, label: &str) -> bool {
+        self.options.wants_row(label)
     }
 
-    pub fn row(&mut self, label: &str, [ours, theirs]: [f64; 2], floor: Option<f64>) {
-        let (ratio, floor) =
-            (theirs / ours, floor.map_or(String::new(), |floor| format!("{floor:.1}")));
-        println!("| {label:<26} | {ours:>9.1} | {theirs:>10.1} | {ratio:>5.2}x | {floor:>6} |");
-        if CHARTED_SCENES.contains(&self.section.as_str()) && CHARTED_ROWS.contains(&label) {
-            self.bars.push((format!("{}: {label}", self.section), ratio));
+    /// Records what each run costs. `measure` is called only if the row was asked for.
+    pub fn row(&mut self, label: &str, measure: impl FnOnce() -> Vec<Costs>) {
+        if !self.wants(label) {
+            return;
+        }
+        let mut runs = measure();
+        if self.options.restart {
+            runs = vec![Costs::median(&runs)];
+        }
+        match self.rows.iter_mut().find(|row| row.0 == label) {
+            Some((_, earlier)) => earlier.extend(runs),
+            None => self.rows.push((label.into(), runs)),
         }
     }
 
-    pub fn draw(&self, path: &str) -> Result<(), Box<dyn std::error::Error>> {
-        const LEFT: i32 = 330;
-        const BAR_WIDTH: f64 = 460.0;
-        let row_top = |row: usize| 44 + 20 * row as i32;
-        let canvas =
-            SVGBackend::new(path, (860, row_top(self.bars.len() + 1) as u32)).into_drawing_area();
-        canvas.fill(&WHITE)?;
-        let text = |anchor| TextStyle::from(("sans-serif", 15)).pos(Pos::new(anchor, VPos::Center));
-        let title = format!(
-            "Server CPU per item, {} over ironbloom. The line marks equal speed.",
-            self.peer
-        );
-        canvas.draw_text(&title, &text(HPos::Center), (430, 20))?;
-
-        let largest = self.bars.iter().map(|bar| bar.1).fold(1.0, f64::max);
-        let end_of = |ratio: f64| LEFT + (ratio / largest * BAR_WIDTH) as i32;
-        for (row, (label, ratio)) in self.bars.iter().enumerate() {
-            let top = row_top(row);
-            canvas.draw(&Rectangle::new(
-                [(LEFT, top), (end_of(*ratio), top + 14)],
-                RGBColor(70, 120, 180).filled(),
-            ))?;
-            canvas.draw_text(label, &text(HPos::Right), (LEFT - 8, top + 7))?;
-            canvas.draw_text(
-                &format!("{ratio:.2}x"),
-                &text(HPos::Left),
-                (end_of(ratio.max(1.0)) + 6, top + 7),
-            )?;
+    fn print(&self, title: &str, unit: &str) {
+        let has_baseline = self.rows.iter().any(|(_, runs)| runs[0].baseline.is_some());
+        let [ours, peer] = self.columns;
+        let mut headings = vec![ours, peer, "Floor", "Ratio", "Range"];
+        if has_baseline {
+            headings.extend(["Baseline", "Ratio", "Range"]);
         }
-        canvas.draw(&PathElement::new(
-            [(end_of(1.0), row_top(0) - 4), (end_of(1.0), row_top(self.bars.len()))],
-            BLACK,
-        ))?;
-        Ok(canvas.present()?)
+        println!("\n### {title}\n\n| {unit} | {} |", headings.join(" | "));
+        println!("|---|{}", "--:|".repeat(headings.len()));
+        let number = |cost: Option<f64>| cost.map_or(String::new(), |cost| format!("{cost:.1}"));
+        for (label, runs) in &self.rows {
+            let middle = Costs::median(runs);
+            let mut cells =
+                [Some(middle.ours), Some(middle.peer), middle.floor].map(number).to_vec();
+            cells.extend(ratio_cells(runs, |run| Some(run.peer)));
+            if has_baseline {
+                cells.push(number(middle.baseline));
+                cells.extend(ratio_cells(runs, |run| run.baseline));
+            }
+            println!("| {label} | {} |", cells.join(" | "));
+        }
+    }
+}
+
+/// The median and the range of another cost over ours, taken within each run.
+fn ratio_cells(runs: &[Costs], other: impl Fn(&Costs) -> Option<f64>) -> [String; 2] {
+    let mut ratios: Vec<_> = runs.iter().filter_map(|run| Some(other(run)? / run.ours)).collect();
+    ratios.sort_by(f64::total_cmp);
+    match ratios[..] {
+        [] => Default::default(),
+        [only] => [format!("{only:.2}x"), String::new()],
+        [least, .., most] => [format!("{:.2}x", median(ratios)), format!("{least:.2}–{most:.2}")],
     }
 }

@@ -1,5 +1,6 @@
 //! The filters that are measured, and the items that go into them.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 
@@ -7,10 +8,15 @@ use ironbloom::filter::{BloomSpec, CuckooSpec, Family, Spec};
 
 use crate::harness::Talk;
 use crate::imported::empty_chunks;
-use crate::load::{Contest, Load};
+use crate::load::Load;
+use crate::options::Options;
+use crate::side::{Side, Store};
 
 /// Smaller filters come as many keys, so that there is enough work to time.
 const LEAST_ITEMS: u64 = 4_000_000;
+
+/// With its default expansion, RedisBloom's cuckoo filter stops at about 30,000 items.
+pub const GROWING_CUCKOO: &str = "1024 EXPANSION 2";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
@@ -27,51 +33,57 @@ pub struct Scene {
     pub layout: Layout,
     /// Items in each filter.
     pub size: u64,
+    /// Items in all filters together.
+    pub total_items: u64,
     error: f64,
     item_bytes: usize,
 }
 
 impl Scene {
-    pub fn list(full: bool) -> Vec<Self> {
+    pub fn reserved(family: Family, size: u64, options: &Options) -> Self {
+        let size = size.min(options.max_items);
+        let total_items = (LEAST_ITEMS.min(options.max_items) / size).max(1) * size;
+        Self { family, layout: Layout::Reserved, size, total_items, error: 0.01, item_bytes: 16 }
+    }
+
+    /// The same filters, but fewer of them.
+    pub fn with_at_most(self, items: u64) -> Self {
+        Self { total_items: self.total_items.min(items), ..self }
+    }
+
+    pub fn list(options: &Options) -> Vec<Self> {
+        use Layout::{Imported, Rebuilding, Reserved, Unreserved, Window};
         let mut scenes = Vec::new();
-        for family in [Family::Bloom, Family::Cuckoo] {
-            let base = Self {
-                family,
-                layout: Layout::Reserved,
-                size: 10_000_000,
-                error: 0.01,
-                item_bytes: 16,
-            };
-            scenes.extend([base, Self { layout: Layout::Unreserved, ..base }]);
-            if !full {
+        for family in crate::FAMILIES {
+            let scene = |size, layout| Self { layout, ..Self::reserved(family, size, options) };
+            let base = scene(10_000_000, Reserved);
+            scenes.extend([base, scene(10_000_000, Unreserved), scene(100_000, Reserved)]);
+            if family == Family::Bloom {
+                scenes.extend([scene(4_000_000, Unreserved), scene(10_000_000, Window)]);
+            }
+            if !options.full {
                 continue;
             }
-            scenes.extend([100, 100_000, 100_000_000].map(|size| Self { size, ..base }));
+            scenes.extend([100, 100_000_000].map(|size| scene(size, Reserved)));
             scenes.extend([8, 200].map(|item_bytes| Self { item_bytes, ..base }));
-            scenes.extend(
-                [Layout::Imported, Layout::Rebuilding].map(|layout| Self { layout, ..base }),
-            );
-            scenes.extend([Layout::Unreserved, Layout::Imported].map(|layout| Self {
-                layout,
-                size: 100_000,
-                ..base
-            }));
+            scenes.extend([Imported, Rebuilding].map(|layout| scene(10_000_000, layout)));
+            scenes.extend([Unreserved, Imported].map(|layout| scene(100_000, layout)));
             if family == Family::Bloom {
-                scenes.extend([
-                    Self { layout: Layout::Window, ..base },
-                    Self { error: 1e-6, ..base },
-                ]);
+                scenes.extend([scene(6_000_000, Unreserved), Self { error: 1e-6, ..base }]);
             }
         }
+        // `--max-items` can make two scenes the same.
+        let mut titles = HashSet::new();
+        scenes.retain(|scene| titles.insert(scene.to_string()));
         scenes
     }
 
-    pub fn total_items(&self) -> u64 {
-        self.size.max(LEAST_ITEMS)
+    pub fn size_name(&self) -> String {
+        short(self.size)
     }
 
     pub fn key_of(&self, number: u64) -> String {
-        format!("k{}", number % self.total_items() / self.size)
+        format!("k{}", number % self.total_items / self.size)
     }
 
     /// Decimal ids that pack into one string, newline and all, for the bulk commands.
@@ -91,44 +103,39 @@ impl Scene {
     }
 
     /// Creates the empty filters. RedisBloom has plain reserved ones where it lacks the layout.
-    pub fn prepare(&self, contest: &mut Contest) {
+    pub fn prepare(&self, side: &mut Side) {
         let Self { family, size, error, .. } = *self;
-        let keys =
-            || (0..self.total_items()).step_by(size as usize).map(|number| self.key_of(number));
-        let reserve = |key: String| {
-            family.pick(
-                format!("BF.RESERVE {key} {error} {size}"),
-                format!("CF.RESERVE {key} {size}"),
-            )
-        };
-        let ours = &mut contest.ours;
-        match self.layout {
-            Layout::Unreserved => {}
-            Layout::Reserved => _ = ours.run(Load::of_lines(keys().map(reserve))),
+        let prefix = side.prefix(family);
+        let keys = (0..self.total_items).step_by(size as usize).map(|number| self.key_of(number));
+        let shape = family.pick(format!("{error} {size}"), size.to_string());
+        let arguments = match (side.store, self.layout) {
+            (Store::Sets, _) => return,
+            (Store::RedisBloom, Layout::Unreserved) if family == Family::Cuckoo => {
+                GROWING_CUCKOO.into()
+            }
+            (_, Layout::Unreserved) => return,
+            (Store::RedisBloom, _) | (_, Layout::Reserved) => shape,
             // The whole run falls in one quarter, so this measures a burst of four times the capacity.
-            Layout::Window => {
-                _ = ours.run(Load::of_lines(keys().map(|key| reserve(key) + " WINDOW 86400")))
+            (_, Layout::Window) => shape + " WINDOW 86400",
+            (_, Layout::Imported) => return keys.for_each(|key| _ = side.run(self.import(&key))),
+            (_, Layout::Rebuilding) => {
+                for key in keys {
+                    self.create_guarding(side, &key);
+                    side.control.ask::<String>(&format!("{prefix}REBUILD {key} BEGIN"));
+                }
+                return;
             }
-            Layout::Imported => keys().for_each(|key| _ = ours.run(self.import(&key))),
-            Layout::Rebuilding => {
-                let rebuild = format!("{}.REBUILD k0", family.pick("BF", "CF"));
-                let token: String = ours.control.ask(&format!("{rebuild} BEGIN CAPACITY {size}"));
-                ours.run(Load::of_lines([
-                    format!("{rebuild} COMMIT {token} FORCE"),
-                    format!("{rebuild} BEGIN"),
-                ]));
-            }
-        }
-        let peer_lines: Vec<_> = match (self.layout, family) {
-            _ if !contest.has_redisbloom => Vec::new(),
-            (Layout::Unreserved, Family::Bloom) => Vec::new(),
-            // With its default expansion, RedisBloom's filter stops at about 30,000 items.
-            (Layout::Unreserved, Family::Cuckoo) => {
-                keys().map(|key| format!("CF.RESERVE {key} 1024 EXPANSION 2")).collect()
-            }
-            _ => keys().map(reserve).collect(),
         };
-        contest.peer.run(Load::of_lines(peer_lines));
+        side.run(Load::of_lines(keys.map(|key| format!("{prefix}RESERVE {key} {arguments}"))));
+    }
+
+    /// Creates a filter of one item that guards.
+    pub fn create_guarding(&self, side: &mut Side, key: &str) {
+        let rebuild = format!("{}REBUILD {key}", side.prefix(self.family));
+        let token: String = side.control.ask(&format!("{rebuild} BEGIN CAPACITY {}", self.size));
+        // An empty rebuild needs `FORCE`, which a baseline of version 0.1.0 lacks.
+        let actions = [format!("ADD {token} first"), format!("COMMIT {token}")];
+        side.run(Load::of_lines(actions.map(|action| format!("{rebuild} {action}"))));
     }
 
     fn import(&self, key: &str) -> Load {
@@ -152,11 +159,7 @@ impl Scene {
 
 impl fmt::Display for Scene {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let size = match self.size {
-            size @ 1_000_000.. => format!("{}M", size / 1_000_000),
-            size @ 1000.. => format!("{}k", size / 1000),
-            size => size.to_string(),
-        };
+        let size = self.size_name();
         write!(
             out,
             "{} {size} {}",
@@ -170,5 +173,14 @@ impl fmt::Display for Scene {
             write!(out, " with {}-byte items", self.item_bytes)?;
         }
         Ok(())
+    }
+}
+
+/// A count as `100`, `30k` or `2.5M`.
+pub fn short(count: u64) -> String {
+    match count {
+        1_000_000.. => format!("{}M", (count / 100_000) as f64 / 10.0),
+        1000.. => format!("{}k", count / 1000),
+        _ => count.to_string(),
     }
 }
