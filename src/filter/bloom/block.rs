@@ -13,6 +13,8 @@ pub const LANE_BITS: u32 = 32;
 pub const MAX_BITS: u8 = 8;
 
 pub type Block = [u8; BLOCK_BYTES];
+/// The bits that one item sets in a block.
+pub type Pattern<S> = u32x16<S>;
 
 /// Format: for each `k`, the `k` lanes to use, before rotation by the hash. Of all sets of `k` lanes,
 /// each overlaps its own rotations most evenly, which makes 16 rotations as good as all subsets.
@@ -62,7 +64,7 @@ impl LaneFlags {
     }
 
     #[inline(always)]
-    fn pattern<S: Simd>(&self, simd: S, mark: u64) -> u32x16<S> {
+    pub fn pattern<S: Simd>(&self, simd: S, mark: u64) -> Pattern<S> {
         let lanes = u32x16::load_array_ref(simd, &self.0[(mark >> 28) as usize % 16]);
         lanes << ((u32x16::load_array_ref(simd, &SALTS) * (mark >> 32) as u32) >> 27)
     }
@@ -70,8 +72,7 @@ impl LaneFlags {
     /// Whether `block` has all the bits of `mark`.
     #[inline(always)]
     pub fn test<S: Simd>(&self, simd: S, block: &Block, mark: u64) -> bool {
-        let pattern = self.pattern(simd, mark);
-        (load(simd, block) & pattern).simd_eq(pattern).all_true()
+        has_pattern(simd, block, self.pattern(simd, mark))
     }
 
     /// Sets the bits of `mark`, and tells whether any was clear.
@@ -86,6 +87,11 @@ impl LaneFlags {
         }
         changed
     }
+}
+
+#[inline(always)]
+pub fn has_pattern<S: Simd>(simd: S, block: &Block, pattern: Pattern<S>) -> bool {
+    (load(simd, block) & pattern).simd_eq(pattern).all_true()
 }
 
 #[inline(always)]

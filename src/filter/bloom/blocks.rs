@@ -113,6 +113,12 @@ impl<'a> View<&'a [Block]> {
         &select_unpredictable(in_head, self.head, self.tail)[index]
     }
 
+    /// All blocks, if they are one allocation.
+    #[inline(always)]
+    pub fn if_whole(self) -> Option<&'a [Block]> {
+        self.tail.is_empty().then_some(self.head)
+    }
+
     #[inline(always)]
     pub fn outgrows_cache(self) -> bool {
         outgrows_cache(size_of_val(self.head))

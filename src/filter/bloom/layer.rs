@@ -21,8 +21,8 @@ pub struct Layer {
     pub count: u64,
     /// The share of the filter's error rate that this layer uses when full.
     pub share: f32,
-    bits: u8,
-    rounds: u8,
+    pub bits: u8,
+    pub rounds: u8,
     /// A layer that began as a list places items by as much of their hashes as that kept.
     pub hash_bytes: u8,
 }
@@ -74,7 +74,7 @@ impl Layer {
 
     /// The hashes by which this layer places the items, in `spare` if they differ from `hashes`.
     #[inline(always)]
-    fn own_hashes<'a>(&self, hashes: &'a [Hash], spare: &'a mut PerItem<Hash>) -> &'a [Hash] {
+    pub fn own_hashes<'a>(&self, hashes: &'a [Hash], spare: &'a mut PerItem<Hash>) -> &'a [Hash] {
         if self.hash_bytes == FULL_BYTES {
             return hashes;
         }
@@ -84,7 +84,7 @@ impl Layer {
 
     /// Starts loading the blocks of `items` for one round, if they are unlikely to be cached.
     #[inline(always)]
-    fn prefetch(&self, hashes: &[Hash], items: Mask, round: u8) {
+    pub fn prefetch(&self, hashes: &[Hash], items: Mask, round: u8) {
         let view = self.blocks.view();
         if view.outgrows_cache() {
             for item in positions(items) {
@@ -93,8 +93,11 @@ impl Layer {
         }
     }
 
-    /// Whether the layer holds one item. Branching lets the processor run ahead into the next
-    /// layer, which a mask would not.
+    #[inline(always)]
+    pub fn outgrows_cache(&self) -> bool {
+        self.blocks.view().outgrows_cache()
+    }
+
     #[inline(always)]
     pub fn holds<S: Simd>(&self, simd: S, hash: Hash) -> bool {
         let (view, lanes) = (self.blocks.view(), LaneFlags::for_bits(self.bits));
@@ -108,19 +111,14 @@ impl Layer {
         true
     }
 
-    /// The `candidates` that this layer holds. Later rounds only see the few that are left.
+    /// The `items` whose blocks from round `first` on have their bits.
     #[inline(always)]
-    pub fn sieve<S: Simd>(&self, simd: S, hashes: &[Hash], mut candidates: Mask) -> Mask {
-        if let [hash] = hashes {
-            return self.holds(simd, *hash).into();
-        }
-        let mut spare = PerItem::new();
-        let hashes = self.own_hashes(hashes, &mut spare);
+    pub fn sieve<S: Simd>(&self, simd: S, hashes: &[Hash], mut items: Mask, first: u8) -> Mask {
         let (view, lanes) = (self.blocks.view(), LaneFlags::for_bits(self.bits));
-        for round in 0..self.rounds {
-            self.prefetch(hashes, candidates, round);
-            candidates = select(
-                candidates,
+        for round in first..self.rounds {
+            self.prefetch(hashes, items, round);
+            items = select(
+                items,
                 #[inline(always)]
                 |item| {
                     let hash = hashes[item].for_round(round);
@@ -128,7 +126,7 @@ impl Layer {
                 },
             );
         }
-        candidates
+        items
     }
 
     /// Adds `pending` items in order until the layer is full, takes them out of `pending`, and

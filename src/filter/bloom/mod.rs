@@ -7,6 +7,7 @@ mod grow;
 mod layer;
 mod list;
 mod merge;
+mod search;
 mod sizing;
 mod stored;
 
@@ -17,7 +18,7 @@ use fearless_simd::{Simd, dispatch};
 use self::layer::{Layer, MAX_LAYER_ITEMS};
 use self::list::List;
 pub use self::sizing::Plans;
-use super::group::{Added, Mask, PerItem, find_in, first, positions, select};
+use super::group::{Added, Mask, PerItem, first, positions, select};
 use super::hash::Hash;
 use super::scaling::Scalable;
 use super::summary::any_of;
@@ -186,8 +187,7 @@ impl Bloom {
     /// The newest `most` layers that are too large for the cache, as a function that starts loading
     /// the blocks of a hash.
     pub(super) fn prefetcher(&self, most: usize) -> Option<impl Fn(Hash) + use<>> {
-        let is_large = |layer: &&Layer| layer.blocks.view().outgrows_cache();
-        let large = self.layers().iter().rev().take_while(is_large).take(most);
+        let large = self.layers().iter().rev().take_while(|it| it.outgrows_cache()).take(most);
         let regions: Vec<_> = large.map(|layer| layer.blocks.view().regions()).collect();
         let newest_rounds = self.layers().last()?.geometry().rounds;
         (!regions.is_empty()).then_some(move |hash: Hash| {
@@ -309,12 +309,7 @@ impl<S: Simd> Scalable<(S, &[Hash])> for Bloom {
 
     #[inline(always)]
     fn sieve(&self, layers: Range<usize>, (simd, hashes): (S, &[Hash]), candidates: Mask) -> Mask {
-        find_in(
-            &self.layers()[layers],
-            candidates,
-            #[inline(always)]
-            |layer, candidates| layer.sieve(simd, hashes, candidates),
-        )
+        search::search(simd, &self.layers()[layers], hashes, candidates)
     }
 
     #[inline(always)]

@@ -90,7 +90,7 @@ impl Paged {
         for &hash in &hashes {
             keys.push(Key::of(hash));
         }
-        if items.len() > 1 && self.directory.outgrows_cache() {
+        if self.directory.outgrows_cache() {
             // A page's address is in the directory, so all of those are loaded first.
             let mut spots = PerItem::new();
             for &key in keys.iter() {

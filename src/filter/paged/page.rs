@@ -23,13 +23,12 @@ pub struct Page {
     data: Box<[u8]>,
 }
 
-/// The sum of the bytes of `sizes`, without a loop.
+/// The slots in the buckets before `end`. This compiles to a few vector instructions.
 #[inline(always)]
-fn sum_of_bytes(sizes: u128) -> usize {
-    const EVERY_OTHER: u64 = 0x00ff_00ff_00ff_00ff;
-    let in_pairs = |half: u64| (half & EVERY_OTHER) + (half >> 8 & EVERY_OTHER);
-    let four_sums = in_pairs(sizes as u64) + in_pairs((sizes >> 64) as u64);
-    (four_sums.wrapping_mul(0x0001_0001_0001_0001) >> 48) as usize
+fn slots_before(sizes: &[u8; BUCKETS], end: usize) -> usize {
+    const ONES_THEN_ZEROS: &[u8] = [[u8::MAX; BUCKETS], [0; BUCKETS]].as_flattened();
+    let keep = &ONES_THEN_ZEROS[BUCKETS - end..][..BUCKETS];
+    sizes.iter().zip(keep).map(|(size, keep)| u32::from(size & keep)).sum::<u32>() as usize
 }
 
 #[inline(always)]
@@ -78,7 +77,7 @@ impl Page {
     /// Slots in use.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        sum_of_bytes(u128::from_le_bytes(self.sizes))
+        slots_before(&self.sizes, BUCKETS)
     }
 
     /// The size of its allocation.
@@ -108,8 +107,7 @@ impl Page {
 
     #[inline(always)]
     pub fn slots_of(&self, bucket: usize) -> Range<usize> {
-        let earlier = u128::from_le_bytes(self.sizes) & ((1 << (8 * (bucket % BUCKETS))) - 1);
-        let start = sum_of_bytes(earlier);
+        let start = slots_before(&self.sizes, bucket % BUCKETS);
         start..start + usize::from(self.sizes[bucket % BUCKETS])
     }
 
@@ -233,6 +231,14 @@ impl Page {
         (used >= self.data.len()).then(|| (allocation_for(used) - self.data.len()) as u64)
     }
 
+    /// Writes all the sizes, since reading them together would stall after a write to just one.
+    #[inline(always)]
+    fn resize_bucket(&mut self, bucket: usize, by: i8) {
+        for (index, size) in (0..).zip(&mut self.sizes) {
+            *size = size.wrapping_add_signed(if index == bucket as u8 { by } else { 0 });
+        }
+    }
+
     /// Appends a slot to a bucket that is not full.
     #[inline(always)]
     pub fn insert(&mut self, width: Width, spot: Spot) {
@@ -249,7 +255,7 @@ impl Page {
         }
         self.data.copy_within(slot_at..count_at, slot_at + slot_bytes);
         write(&mut self.data[slot_at..][..slot_bytes], spot.slot.into());
-        self.sizes[spot.bucket] += 1;
+        self.resize_bucket(spot.bucket, 1);
     }
 
     /// Takes one copy from slot `index` of `bucket`.
@@ -264,7 +270,7 @@ impl Page {
         if !count.is_empty() {
             self.data.copy_within(count.end..used, count.start - width.bytes());
         }
-        self.sizes[bucket] -= 1;
+        self.resize_bucket(bucket, -1);
         self.fit(used - width.bytes() - count.len(), count.len());
     }
 
@@ -280,9 +286,12 @@ impl Page {
     #[inline(always)]
     pub fn prefetch_from(&self, width: Width, spot: Spot) {
         let start = self.slots_of(spot.bucket).start * width.bytes();
-        for offset in (start & !63..self.data.len()).step_by(64) {
-            Region::of(&self.data).prefetch(offset);
+        let (region, last) = (Region::of(&self.data), self.data.len().saturating_sub(1));
+        // A fixed count covers most pages, and spares a branch that would mispredict.
+        for line in 0..8 {
+            region.prefetch(last.min(start + 64 * line));
         }
+        region.prefetch(last);
     }
 
     pub fn relocate(&mut self, mover: &mut impl Mover) {

@@ -105,7 +105,7 @@ const TINY: [(Family, &str); 5] = [
     (Family::Bloom, "BF.MADD KEY a b c d e f g h"),
     (Family::Bloom, "BF.INSERT KEY WINDOW 3600 ITEMS a b"),
     (Family::Cuckoo, "CF.INSERT KEY ITEMS a a b"),
-    (Family::Cuckoo, "CF.INSERT KEY CAPACITY 64 ITEMS a a b"),
+    (Family::Cuckoo, "CF.INSERT KEY CAPACITY 64 ITEMS a b"),
 ];
 
 #[test]
@@ -127,7 +127,8 @@ fn memory_usage_of_tiny_filters_is_what_they_take() {
     };
     let (taken, reported) = taken_and_reported(Family::Bloom, "SET KEY text");
     let unreported = taken - reported;
-    for (family, line) in TINY {
+    let with_repeat = (Family::Cuckoo, "CF.INSERT KEY CAPACITY 64 ITEMS a a b");
+    for (family, line) in TINY.into_iter().chain([with_repeat]) {
         let (taken, reported) = taken_and_reported(family, line);
         let gap = (taken - reported - unreported).abs();
         assert!(gap <= (taken / 10.0).max(24.0), "`{line}` takes {taken}, and reports {reported}");

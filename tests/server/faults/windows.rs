@@ -151,10 +151,10 @@ fn a_promoted_replica_keeps_the_windows_time_through_a_restart() {
 
 #[test]
 fn an_add_that_is_refused_leaves_a_full_list_a_list() {
-    with_client(Family::Bloom, |client| {
-        client.script("BF.RESERVE k 0.01 10 SEED 1 UNRESERVED NONSCALING");
-        client.fill("k", 0..10);
-        client.script_changes_nothing("BF.ADD k more => -non scaling filter is full");
-        assert_eq!(client.stat::<String>("k", "encoding"), "list");
-    });
+    let server = Server::builder().module_args("bf-max-size 100").start();
+    let client = &mut Client::new(&server, Family::Bloom);
+    client.script("BF.RESERVE k 0.01 10 SEED 1 UNRESERVED");
+    client.fill("k", 0..10);
+    client.script_changes_nothing("BF.ADD k more => -bf-max-size");
+    assert_eq!(client.stat::<String>("k", "encoding"), "list");
 }

@@ -1,0 +1,107 @@
+//! Looking a group up in many layers.
+//!
+//! An absent item visits every layer. So while most of a group is missing, all of it is tested in a
+//! plain loop, with bit patterns that the layers share, and the next layer loads meanwhile.
+
+use fearless_simd::Simd;
+
+use super::block::{Block, LaneFlags, Pattern, has_pattern};
+use super::layer::Layer;
+use crate::filter::group::{Mask, PerItem, find_in};
+use crate::filter::hash::{Hash, scale};
+
+/// The `candidates` that any of `layers` holds. The newest goes first, because it is the largest.
+#[inline(always)]
+pub fn search<S: Simd>(simd: S, layers: &[Layer], hashes: &[Hash], candidates: Mask) -> Mask {
+    if let [hash] = hashes {
+        // Branching lets the processor run ahead into the next layer, which a mask would not.
+        for layer in layers.iter().rev() {
+            if layer.holds(simd, *hash) {
+                return candidates;
+            }
+        }
+        return 0;
+    }
+    let (mut layers, mut missing) = (layers, candidates);
+    if layers.len() > 2 {
+        search_all_but_oldest(simd, &mut layers, hashes, &mut missing);
+    }
+    let found = find_in(
+        layers,
+        missing,
+        #[inline(always)]
+        |layer, items| layer.sieve(simd, layer.own_hashes(hashes, &mut PerItem::new()), items, 0),
+    );
+    candidates & !missing | found
+}
+
+/// Takes the layers that it searches out of `layers`, and what they hold out of `missing`. It stops
+/// early once a third of the group is found, and leaves the oldest, which may have its own hashes.
+#[inline(always)]
+fn search_all_but_oldest<S: Simd>(
+    simd: S,
+    layers: &mut &[Layer],
+    hashes: &[Hash],
+    missing: &mut Mask,
+) {
+    let is_most = |items: Mask| items.count_ones() as usize * 3 > hashes.len() * 2;
+    let (mut patterns, mut bits_of_patterns) = (PerItem::new(), 0);
+    // The few items that pass a large layer's first round by chance are not waited for.
+    let mut undecided: PerItem<(&Layer, Mask)> = PerItem::new();
+    let mut is_newest = true;
+    while let [older @ .., next, layer] = *layers
+        && is_most(*missing)
+    {
+        if layer.bits != bits_of_patterns {
+            let lanes = LaneFlags::for_bits(layer.bits);
+            patterns.clear();
+            for hash in hashes {
+                patterns.push(lanes.pattern(simd, hash.mark));
+            }
+            bits_of_patterns = layer.bits;
+        }
+        if std::mem::take(&mut is_newest) {
+            layer.prefetch(hashes, *missing, 0);
+        }
+        // Each case compiles to a loop of its own, which is limited by its instructions.
+        let view = layer.blocks.view();
+        let passed = if next.outgrows_cache() {
+            let next = next.blocks.view().regions();
+            first_round(simd, hashes, &patterns, |hash| {
+                next.prefetch(hash);
+                view.block(hash)
+            })
+        } else if let Some(whole) = view.if_whole() {
+            first_round(simd, hashes, &patterns, |hash| {
+                &whole[scale(hash.place, whole.len() as u64) as usize]
+            })
+        } else {
+            first_round(simd, hashes, &patterns, |hash| view.block(hash))
+        } & *missing;
+        if layer.outgrows_cache() && is_most(*missing & !passed) && !undecided.is_full() {
+            (1..layer.rounds).for_each(|round| layer.prefetch(hashes, passed, round));
+            undecided.push((layer, passed));
+        } else {
+            *missing &= !layer.sieve(simd, hashes, passed, 1);
+        }
+        *layers = &layers[..=older.len()];
+    }
+    for &(layer, passed) in &undecided {
+        *missing &= !layer.sieve(simd, hashes, passed & *missing, 1);
+    }
+}
+
+/// The items whose first block has their pattern.
+#[inline(always)]
+fn first_round<'a, S: Simd>(
+    simd: S,
+    hashes: &[Hash],
+    patterns: &[Pattern<S>],
+    block: impl Fn(Hash) -> &'a Block,
+) -> Mask {
+    let mut passed = 0;
+    for (&hash, &pattern) in hashes.iter().zip(patterns) {
+        passed = passed << 1 | Mask::from(has_pattern(simd, block(hash), pattern));
+    }
+    passed.reverse_bits() >> (Mask::BITS as usize - hashes.len())
+}
