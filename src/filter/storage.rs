@@ -111,10 +111,7 @@ impl Buffer {
 
     /// Takes over `bytes`, unless a copy would leave most of its pages untouched.
     pub fn adopt(bytes: Box<[u8]>) -> Self {
-        let pages = bytes.chunks(PAGE_BYTES);
-        let is_sparse = bytes.len() > PIECE_BYTES
-            && pages.clone().filter(|page| is_zero(page)).count() * 2 > pages.len();
-        match is_sparse.then(|| Self::zeroed(bytes.len() as u64)) {
+        match is_sparse(&bytes).then(|| Self::zeroed(bytes.len() as u64)) {
             Some(Ok(mut copy)) => {
                 copy_sparsely(&mut copy, &bytes);
                 copy
@@ -160,6 +157,12 @@ fn is_zero(bytes: &[u8]) -> bool {
     bytes == &[0; PAGE_BYTES][..bytes.len()]
 }
 
+/// Whether `bytes` are many, and most of their pages hold nothing.
+fn is_sparse(bytes: &[u8]) -> bool {
+    let pages = bytes.chunks(PAGE_BYTES);
+    pages.len() > 16 && pages.clone().filter(|page| is_zero(page)).count() * 2 > pages.len()
+}
+
 /// Copies without writing zeroes over zeroes, so that pages which hold nothing take no memory.
 pub(super) fn copy_sparsely(to: &mut [u8], from: &[u8]) {
     for (to, from) in to.chunks_mut(PAGE_BYTES).zip(from.chunks(PAGE_BYTES)) {
@@ -180,7 +183,7 @@ impl Part for Buffer {
 
     fn write(&mut self, offset: u64, bytes: Cow<[u8]>) -> Result<()> {
         match bytes {
-            Cow::Owned(whole) if whole.len() == self.len() && whole.len() <= 16 * PAGE_BYTES => {
+            Cow::Owned(whole) if whole.len() == self.len() && !is_sparse(&whole) => {
                 self.0 = whole.into();
             }
             _ => copy_sparsely(&mut self[offset as usize..][..bytes.len()], &bytes),

@@ -153,13 +153,16 @@ fn maxmemory_refuses_what_cannot_fit_but_a_full_cache_still_grows() {
             "FLUSHALL SYNC
              CONFIG RESETSTAT
              CONFIG SET maxmemory 20mb
-             CONFIG SET maxmemory-policy noeviction
-             SETRANGE ballast 12000000 x
-             XF.RESERVE k $RATE 8000000 => -left under maxmemory 20971520
+             CONFIG SET maxmemory-policy noeviction",
+        );
+        for key in 0..48 {
+            client.script(&format!("SETRANGE cached:{key} 262000 x\nEXPIRE cached:{key} 5000"));
+        }
+        client.script(
+            "XF.RESERVE k $RATE 8000000 => -left under maxmemory 20971520
              CONFIG SET maxmemory-policy volatile-lru
-             EXPIRE ballast 5000
              XF.RESERVE k $RATE 1000000000 => -bytes, and maxmemory is 20971520
-             DBSIZE => 1",
+             DBSIZE => 48",
         );
         assert_eq!(client.info::<u64>("evicted_keys"), 0);
 
@@ -167,7 +170,7 @@ fn maxmemory_refuses_what_cannot_fit_but_a_full_cache_still_grows() {
         client.fill("k", 0..2000);
         client.assert_finds("k", 0..2000);
         assert_eq!(client.stat::<u64>("k", "layers"), 2);
-        wait_until("the cache makes room", || client.run("EXISTS ballast") == "0");
+        wait_until("the cache makes room", || client.info::<u64>("evicted_keys") > 0);
     }
 }
 

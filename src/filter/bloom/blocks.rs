@@ -168,9 +168,17 @@ impl Part for Blocks {
     }
 
     fn write(&mut self, offset: u64, bytes: Cow<[u8]>) -> Result<()> {
-        if let Self::Whole(whole) = self {
-            return whole.write(offset, bytes);
-        }
+        let is_all = bytes.len() as u64 == self.span();
+        let bytes = match (&mut *self, bytes) {
+            (Self::Whole(whole), bytes) => return whole.write(offset, bytes),
+            // The head takes over the allocation, which saves touching as many new pages.
+            (Self::Split(halves), Cow::Owned(mut head)) if is_all => {
+                halves[1].write(0, head[halves[0].len()..].into())?;
+                head.truncate(halves[0].len());
+                return halves[0].write(0, head.into());
+            }
+            (Self::Split(_), bytes) => bytes,
+        };
         let ([head, tail], offset) = (self.bytes_mut(), offset as usize);
         let (head_len, room_in_head) = (head.len(), head.len().saturating_sub(offset));
         let (for_head, for_tail) = bytes.split_at(room_in_head.min(bytes.len()));

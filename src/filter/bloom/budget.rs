@@ -6,7 +6,7 @@
 //! Format: every number here, since a replica repeats each growth for itself. They were chosen by
 //! the curves that `tests/accuracy` measures.
 
-use libm::{exp2, log2};
+use libm::log2;
 
 use super::list::HASH_BYTES;
 use super::sizing::Target;
@@ -59,7 +59,7 @@ pub fn first_layer(spec: BloomSpec) -> (Target, u8) {
 
 /// The chance that a stranger shares its hash, cut to `bytes`, with one of `items`.
 pub fn collisions(items: u64, bytes: u8) -> f64 {
-    if bytes == FULL_BYTES { 0.0 } else { items as f64 / exp2(8.0 * f64::from(bytes)) }
+    if bytes == FULL_BYTES { 0.0 } else { items as f64 / (1_u64 << (8 * bytes)) as f64 }
 }
 
 /// The capacity of the layer after one for `newest` items, in a filter for `total`.

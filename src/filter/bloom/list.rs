@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use super::budget::collisions;
 use crate::filter::hash::{FULL_BYTES, Hash};
 use crate::filter::storage::size_class;
 use crate::filter::{Footprint, Mover, Part, Result, ensure};
@@ -143,7 +144,7 @@ impl List {
 
     /// The chance that a stranger has one of the hashes.
     pub fn error(&self) -> f64 {
-        self.count() as f64 / libm::exp2(8.0 * f64::from(self.hash_bytes()))
+        collisions(self.count(), self.hash_bytes())
     }
 
     #[inline]
