@@ -105,7 +105,11 @@ impl<'a> Generation<'a> {
         let (mut items, mut needed, mut fitted) = (0, vec![0; shards.len()], true);
         let skipped = source.drive(|piece| {
             let is_idle = piece.is_none();
-            for piece in piece.into_iter().chain(heartbeat.due(shards.len())) {
+            let pieces = piece.map_or_else(Vec::new, |piece| {
+                let (held, capacity) = (needed[piece.shard], shards[piece.shard].capacity);
+                piece.split_if_cold(held, capacity)
+            });
+            for piece in pieces.into_iter().chain(heartbeat.due(shards.len())) {
                 let (shard, count) = (&shards[piece.shard], piece.count());
                 items += count;
                 progress.advance(count);

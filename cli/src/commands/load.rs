@@ -58,11 +58,17 @@ impl Load {
             (taken, new) = (taken + count, new + added);
             progress.advance(count);
         };
+        let mut sent = vec![0; keys.len()];
         let loaded = source.read().drive(|piece| {
             let Some(piece) = piece else { return Ok(()) };
-            let command = piece.complete(&adds[piece.shard]);
-            let reply = pipeline.send(&keys[piece.shard], &command, piece.count())?;
-            reply.into_iter().for_each(&mut record);
+            let shard = piece.shard;
+            let capacity = shape.capacity_for(family, counts[shard], keys.len(), None);
+            for piece in piece.split_if_cold(sent[shard], capacity) {
+                let count = piece.count();
+                sent[shard] += count;
+                let reply = pipeline.send(&keys[shard], &piece.complete(&adds[shard]), count)?;
+                reply.into_iter().for_each(&mut record);
+            }
             Ok(())
         });
         let loaded = loaded.and_then(|skipped| {

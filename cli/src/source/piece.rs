@@ -13,6 +13,10 @@ use crate::shards::Shards;
 pub const PIECE_BYTES: usize = 64 << 10;
 /// With many shards, pieces shrink so that all the unfinished ones fit in this.
 const PENDING_BYTES: usize = 16 << 20;
+/// A new filter's memory is first touched by its first items, and each touch costs the server
+/// microseconds. Hardly any is left once it holds one part in this many of its capacity.
+const COLD_PARTS: u64 = 500;
+const COLD_PIECE_ITEMS: usize = 200;
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The items of one bulk command, all of one shard.
@@ -37,6 +41,16 @@ impl Piece {
             Some(width) => self.data.chunks(width).collect(),
             None => lines(&self.data).collect(),
         }
+    }
+
+    /// The piece itself, or small ones for a filter for `capacity` that holds few `items` yet.
+    pub fn split_if_cold(self, items: u64, capacity: u64) -> Vec<Self> {
+        if items >= capacity / COLD_PARTS || self.data.is_empty() {
+            return vec![self];
+        }
+        let end: &[u8] = if self.width.is_some() { b"" } else { b"\n" };
+        let piece = |items: &[&[u8]]| Self { data: [&items.join(end), end].concat(), ..self };
+        self.items().chunks(COLD_PIECE_ITEMS).map(piece).collect()
     }
 
     /// `command`, with this piece as its last arguments.
@@ -129,5 +143,21 @@ impl<'a> Packer<'a> {
         }
         let mut pieces = by_width.into_iter().map(|(width, data)| (Some(width), data));
         pieces.try_for_each(|(width, data)| self.worker.send(Piece { shard, width, data }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cold_filter_gets_the_same_items_in_small_pieces() {
+        for width in [None, Some(3)] {
+            let piece = || Piece { shard: 1, width, data: b"ab\n".repeat(450) };
+            let small = piece().split_if_cold(0, 1_000_000);
+            assert_eq!(Vec::from_iter(small.iter().map(Piece::count)), [200, 200, 50]);
+            assert_eq!(Vec::from_iter(small.into_iter().flat_map(|it| it.data)), piece().data);
+            assert_eq!(piece().split_if_cold(2000, 1_000_000).len(), 1);
+        }
     }
 }
