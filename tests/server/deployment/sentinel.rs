@@ -11,7 +11,7 @@ const SERVICE: &str = "ironbloom";
 /// Asks the Sentinel at `url` for the primary whenever it connects.
 pub fn writer_through(url: &str) -> Writer {
     let mut client =
-        SentinelClient::build(vec![url], SERVICE.into(), None, SentinelServerType::Master)
+        SentinelClient::build(vec![url], String::from(SERVICE), None, SentinelServerType::Master)
             .expect("the URL is valid");
     Writer::start(move || client.get_connection(), on_replica)
 }
