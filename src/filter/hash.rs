@@ -4,7 +4,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::group::PerItem;
 
-/// The bytes of a whole [`Hash`].
+/// The bytes of a whole [`Hash`](struct@Hash).
 pub const FULL_BYTES: u8 = 16;
 /// Format: 2^64 over the golden ratio, the multiplier of Knuth's Fibonacci hashing.
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
