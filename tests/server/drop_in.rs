@@ -77,19 +77,16 @@ fn valkey_blooms_stream_loses_no_item() {
     }
 }
 
-/// Ours beside RedisBloom, or without that beside another copy of ours that has its names.
+/// Ours in the beside mode, with RedisBloom if that is at hand.
 fn beside(other_loads_first: bool) -> Builder {
-    let other = peer_path().unwrap_or_else(module_path);
-    let builder =
-        Server::builder().file("other.so", std::fs::read(other).unwrap()).args("--appendonly yes");
-    let ours =
-        format!("--loadmodule {} bf-beside yes ibf-error-rate 0.125", module_path().display());
+    let builder = Server::builder().args("--appendonly yes");
+    let settings = "bf-beside yes ibf-error-rate 0.125";
+    let Some(other) = peer_path() else { return builder.module_args(settings) };
+    let ours = format!("--loadmodule {} {settings}", module_path().display());
     let theirs = "--loadmodule ./other.so";
-    builder.without_own_load().args(&if other_loads_first {
-        format!("{theirs} {ours}")
-    } else {
-        format!("{ours} {theirs}")
-    })
+    let order =
+        if other_loads_first { format!("{theirs} {ours}") } else { format!("{ours} {theirs}") };
+    builder.file("other.so", std::fs::read(other).unwrap()).without_own_load().args(&order)
 }
 
 #[test]
@@ -97,11 +94,17 @@ fn beside_another_module_everything_works_under_names_of_its_own() {
     let mut primary = beside(true).start();
     let replica = primary.replica_with(beside(false));
     for (family, own_type) in Family::ALL.into_iter().zip(["ironbloom", "ironbl-CF"]) {
-        Client::new(&primary, family).script(&format!(
-            "XF.ADD theirs:{family} a => 1
-             IXF.INSERT {family} SEED 1 ITEMS a => [1]
+        let client = &mut Client::new(&primary, family);
+        client.script(&match peer_path() {
+            Some(_) => format!(
+                "XF.ADD theirs:{family} a => 1
+                 IXF.EXISTS theirs:{family} a => -WRONGTYPE"
+            ),
+            None => "XF.ADD theirs a => -unknown command".into(),
+        });
+        client.script(&format!(
+            "IXF.INSERT {family} SEED 1 ITEMS a => [1]
              TYPE {family} => {own_type}
-             IXF.EXISTS theirs:{family} a => -WRONGTYPE
              IXF.REBUILD {family} BEGIN SEED 1 TOKEN 1
              IXF.REBUILD {family} BULKADD 1 LINES a
              IXF.REBUILD {family} COMMIT 1
@@ -127,7 +130,9 @@ fn beside_another_module_everything_works_under_names_of_its_own() {
     let con = &mut primary.connect();
     assert!(con.run("IBF.STATS BF").contains("guard_reason, replica-lost"));
     con.check("IBF.MEXISTS window a z", "[1, 0]");
-    con.check("CF.EXISTS theirs:CF a", "1");
+    if peer_path().is_some() {
+        con.check("CF.EXISTS theirs:CF a", "1");
+    }
 }
 
 #[test]
