@@ -41,10 +41,11 @@ test-matrix:
 	@$(FORMAT_1)
 	scripts/test-matrix.sh '$(TARGET)/servers' $(ARGS)
 
+# The manual's snippets run the tool. Building its tests builds it too, on the same dependencies.
 test-clients:
 	@$(NEED) redis-server postgresql
 	tests/clients/install.sh
-	cargo build --locked -p ironbloom-cli
+	cargo test --locked --no-run --test cli
 	$(SERVER_TESTS) -- --ignored clients::
 
 test-large:

@@ -19,6 +19,10 @@ fn a_replica_guards_exactly_while_its_link_is_up() {
     guard_and_rebuild(&primary);
     let mut synced = primary.replica();
     primary.sync(&streamed);
+    // A replica's link is up a moment before its primary counts it.
+    wait_until("both are online", || {
+        primary.connect().run("INFO replication").matches("state=online").count() == 2
+    });
     [&primary, &streamed, &synced].into_iter().for_each(assert_on);
 
     let nobody = Port::reserve();

@@ -6,8 +6,11 @@ use super::{assert_off, assert_on, guard_and_rebuild, warm_up};
 use crate::harness::{Family, Server, Talk, command};
 use crate::support::{Client, assert_replica_and_replay_agree, specimens};
 
-const PERSISTENCE: [&str; 3] =
-    ["", "--appendonly yes", "--appendonly yes --aof-use-rdb-preamble no"];
+const PERSISTENCE: [&str; 3] = [
+    "",
+    "--appendonly yes --appendfsync always",
+    "--appendonly yes --appendfsync always --aof-use-rdb-preamble no",
+];
 
 fn shut_down_without_saving(server: &mut Server) {
     assert!(command("SHUTDOWN NOSAVE").exec(&mut server.connect()).is_err());
@@ -86,7 +89,7 @@ fn reloading_keeps_guards_only_if_the_file_is_current() {
 
 #[test]
 fn after_a_crash_the_replica_and_the_aof_agree_and_a_new_guard_lasts() {
-    let mut primary = Server::builder().args("--appendonly yes").start();
+    let mut primary = Server::builder().args("--appendonly yes --appendfsync always").start();
     let replica = primary.replica();
     guard_and_rebuild(&primary);
     primary.kill();
