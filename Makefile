@@ -5,7 +5,7 @@ LIBRARY := libironbloom.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 PORT ?= 6379
 # Two servers must not share an AOF.
 DATA := data/$(PORT)
-ARCHITECTURES := x86_64 aarch64
+ARCHITECTURES = $(shell scripts/dist-architectures.sh)
 GLIBC := 2.28
 
 # Version 0.1.0, from which the tests upgrade.
@@ -19,7 +19,7 @@ VALGRIND := valgrind --quiet --error-exitcode=99 --exit-on-first-error=yes \
 	--suppressions=$(CURDIR)/scripts/valgrind.supp
 FORMAT_1 := scripts/build-released.sh $(FORMAT_1_COMMIT) '$(IRONBLOOM_FORMAT_1_SO)'
 
-.PHONY: build run test test-matrix test-clients test-large test-valgrind soak bench lint image dist
+.PHONY: build run test test-matrix test-clients test-large test-valgrind soak bench lint advisories image dist
 
 build:
 	@$(NEED)
@@ -70,11 +70,14 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	scripts/lint-scripts.sh '$(TARGET)'
-	scripts/lint-licences.sh '$(TARGET)'
-	scripts/lint-oldest-rust.sh '$(TARGET)'
+	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --document-private-items
+	scripts/lint-crates.sh '$(TARGET)' licenses
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	CARGO_PROFILE_DEV_DEBUG=false \
 		cargo build --locked --manifest-path fuzz/Cargo.toml --target-dir '$(TARGET)/fuzz'
+
+advisories:
+	scripts/lint-crates.sh '$(TARGET)' advisories
 
 image:
 	scripts/build-image.sh $(ARGS)

@@ -1,4 +1,4 @@
-ARG BUILD_IMAGE=rust:1-trixie
+ARG BUILD_IMAGE=rust:1.100-trixie
 ARG RUNTIME_IMAGE=debian:trixie-slim
 
 # The workspace with empty sources. Building it gives the dependencies a layer of their own.
@@ -9,10 +9,11 @@ RUN apt-get update \
 WORKDIR /build
 COPY Cargo.toml Cargo.lock ./
 COPY cli/Cargo.toml cli/
+COPY testkit/Cargo.toml testkit/
 # Benchmarks, examples and tests are not copied, so their sections leave the manifests.
 RUN sed -Ei '/^\[\[(bench|example|test)]]/,/^$/d' Cargo.toml cli/Cargo.toml \
-    && mkdir src cli/src \
-    && touch src/lib.rs \
+    && mkdir src cli/src testkit/src \
+    && touch src/lib.rs testkit/src/lib.rs \
     && echo 'fn main() {}' >cli/src/main.rs
 
 FROM workspace AS module

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: bootstrap-stand-ins.sh DEBIAN_IMAGE RUST_IMAGE
-# Makes stand-ins for debian:trixie-slim and rust:1-trixie from Debian's packages and the local
+# Makes stand-ins for debian:trixie-slim and rust:1.100-trixie from Debian's packages and the local
 # Rust toolchain, unless images of those names exist. DEBIAN_MIRROR chooses the mirror.
 set -eu
 cd "$(dirname "$0")/.."

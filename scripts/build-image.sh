@@ -14,7 +14,7 @@ if is_available "$(default_of RUNTIME_IMAGE)" && is_available "$(default_of BUIL
 else
     echo "The base images cannot be pulled: building on stand-ins."
     runtime_image=ironbloom-stand-in-debian
-    build_image=ironbloom-stand-in-rust
-    scripts/bootstrap-stand-ins.sh $runtime_image $build_image
-    build --build-arg RUNTIME_IMAGE=$runtime_image --build-arg BUILD_IMAGE=$build_image "$@"
+    build_image=ironbloom-stand-in-rust:$(rustc --version | cut -d ' ' -f 2)
+    scripts/bootstrap-stand-ins.sh $runtime_image "$build_image"
+    build --build-arg RUNTIME_IMAGE=$runtime_image --build-arg BUILD_IMAGE="$build_image" "$@"
 fi

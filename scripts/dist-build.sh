@@ -12,16 +12,10 @@ esac
 triple=$architecture-unknown-linux-gnu
 
 # Zig is the linker and C compiler, because it can target an older glibc than the host's.
-scripts/pip-install.sh "$target/tools/zigbuild" cargo-zigbuild==0.24.1 ziglang==0.15.2 >&2
+scripts/pip-install.sh "$target/tools/zigbuild" cargo-zigbuild==0.25.1 ziglang==0.17.1 >&2
 PATH=$target/tools/zigbuild/bin:$PATH
 
-if [ ! -d "$(rustc --print target-libdir --target "$triple")" ] &&
-    ! rustup target add "$triple" >&2; then
-    echo "rustup cannot provide $triple: using conda-forge's Rust." >&2
-    rust=1.94.0
-    scripts/conda-install.sh "$target/tools/rust-$architecture" rust=$rust "rust-std-$triple=$rust"
-    PATH=$target/tools/rust-$architecture/bin:$PATH
-fi
+[ -d "$(rustc --print target-libdir --target "$triple")" ] || rustup target add "$triple" >&2
 
 # From a directory above itself, Zig names its headers by relative paths, which bindgen misses.
 build() (

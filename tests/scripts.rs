@@ -1,9 +1,6 @@
 //! The Makefile and its scripts, run in a copy of their own with stand-ins for the programs that
 //! would build something or change the machine.
 
-#[path = "server/harness/mod.rs"]
-mod harness;
-
 use std::env::consts::DLL_EXTENSION;
 use std::fs;
 use std::net::TcpListener;
@@ -14,7 +11,7 @@ use std::process::{Child, Command, Stdio};
 use redis::Connection;
 use tempfile::TempDir;
 
-use harness::{Port, Talk, command, connect, module_path, wait_until};
+use testkit::{Port, Talk, command, connect, module_path, wait_until};
 
 /// Lists the file `services`, as `systemctl list-unit-files` and `service --status-all` do.
 const SERVICE_MANAGER: &str = "case $1 in list-unit-files | --status-all) cat services ;; esac";

@@ -11,7 +11,7 @@ jobs:
   version:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: The tag must be the version in Cargo.toml
         run: diff <(echo "$GITHUB_REF_NAME") <(echo "v$(scripts/version.sh)")
 
@@ -19,20 +19,26 @@ jobs:
     needs: version
     uses: ./.github/workflows/ci.yml
 
+  advisories:
+    needs: version
+    uses: ./.github/workflows/advisories.yml
+
   archives:
     needs: version
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - run: make dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/checkout@v7
+      - run: rustup toolchain install 1.100 --target aarch64-unknown-linux-gnu && rustup default 1.100
+      # Naming the architectures makes it an error if one cannot be built.
+      - run: make dist ARCHITECTURES='x86_64 aarch64'
+      - uses: actions/upload-artifact@v7
         with:
           name: archives
           path: target/dist
           if-no-files-found: error
 
   images:
-    needs: [ci, archives]
+    needs: [ci, advisories, archives]
     strategy:
       matrix:
         include:
@@ -43,10 +49,10 @@ jobs:
       contents: read
       packages: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       # Not `make image`, which would fall back on stand-in base images.
       - run: docker build --pull --file docker/Dockerfile --tag ironbloom .
-      - uses: docker/login-action@v3
+      - uses: docker/login-action@v4
         with:
           registry: ghcr.io
           username: ${{ github.actor }}
@@ -66,11 +72,11 @@ jobs:
       contents: write
       packages: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: archives
           path: dist
-      - uses: docker/login-action@v3
+      - uses: docker/login-action@v4
         with:
           registry: ghcr.io
           username: ${{ github.actor }}

@@ -3,8 +3,8 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::harness::peer_path;
 use crate::scene::short;
+use testkit::peer_path;
 
 type Drawn = Result<(), Box<dyn std::error::Error>>;
 

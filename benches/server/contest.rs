@@ -1,8 +1,8 @@
 //! The servers that get the same work in turn.
 
 use crate::costs::Costs;
-use crate::harness::peer_path;
 use crate::side::{Side, Store};
+use testkit::peer_path;
 
 pub struct Contest {
     pub ours: Side,

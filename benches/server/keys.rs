@@ -4,11 +4,11 @@ use ironbloom::filter::Family;
 
 use crate::contest::Contest;
 use crate::costs::{in_rounds, once, once_a_run};
-use crate::harness::Talk;
 use crate::load::Load;
 use crate::report::Table;
 use crate::side::{Side, Store};
 use crate::throughput::save_and_load;
+use testkit::Talk;
 
 const KEYS: u64 = 10_000;
 

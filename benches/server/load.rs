@@ -1,5 +1,7 @@
 //! Commands, encoded before the clock starts.
 
+use core::fmt::NumBuffer;
+
 /// How much is sent before the replies are awaited.
 const PIPELINE_BYTES: usize = 256 << 10;
 
@@ -13,9 +15,9 @@ impl Load {
             self.0.push(Vec::new());
         }
         let pipeline = self.0.last_mut().expect("just pushed");
-        let mut digits = itoa::Buffer::new();
+        let mut digits = NumBuffer::new();
         let mut length = |pipeline: &mut Vec<u8>, kind: &[u8], len: usize| {
-            [kind, digits.format(len).as_bytes(), b"\r\n"]
+            [kind, len.format_into(&mut digits).as_bytes(), b"\r\n"]
                 .iter()
                 .for_each(|part| pipeline.extend(*part));
         };

@@ -2,12 +2,8 @@
 //! native sets without one. `IRONBLOOM_BASELINE_SO` names another build of ours to time as well.
 //! `docs/benchmarks.md` explains the method, and [`options::USAGE`] the arguments.
 
-#[path = "../../tests/server/harness/mod.rs"]
-mod harness;
 #[path = "../../tests/server/support/imported.rs"]
 mod imported;
-#[path = "../../tests/server/support/users.rs"]
-mod users;
 
 mod break_even;
 mod chart;

@@ -8,12 +8,12 @@ use ironbloom::filter::Family::{self, Bloom, Cuckoo};
 use plotters::style::{BLACK, RGBColor};
 
 use crate::chart::{self, BLUE, GREY, Line, ORANGE, RED};
-use crate::harness::{Talk, peer_path};
 use crate::load::Load;
 use crate::op::{bulk, plain};
 use crate::options::Options;
 use crate::scene::{GROWING_CUCKOO, Scene, short};
 use crate::side::{Side, Store};
+use testkit::{Talk, peer_path};
 
 const FEWEST_ITEMS: u64 = 10_000;
 /// Small filters come as many keys with about this many items in all, to drown the server's noise.

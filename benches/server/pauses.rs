@@ -6,10 +6,10 @@ use redis::Value;
 
 use crate::contest::Contest;
 use crate::costs::{Costs, once};
-use crate::harness::{Talk, render};
 use crate::load::Load;
 use crate::report::Table;
 use crate::side::{Side, Store};
+use testkit::{Talk, render};
 
 /// The microseconds of each slow command.
 type SlowLog = HashMap<String, i64>;

@@ -10,7 +10,7 @@ use crate::options::Options;
 use crate::report::Table;
 use crate::side::{Side, Store};
 use crate::throughput::save_and_load;
-use crate::users::items_per_user;
+use testkit::users::items_per_user;
 
 const USERS: u64 = 100_000;
 const TURN: usize = 20_000;

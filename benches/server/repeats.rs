@@ -2,11 +2,11 @@
 
 use crate::contest::Contest;
 use crate::costs::{Turns, once};
-use crate::harness::Talk;
 use crate::load::Load;
 use crate::report::Table;
 use crate::scene::short;
 use crate::side::Store;
+use testkit::Talk;
 
 const BATCH: u64 = 100;
 const TURN: u64 = 50_000;

@@ -1,16 +1,17 @@
 //! The filters that are measured, and the items that go into them.
 
+use core::fmt::NumBuffer;
 use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 
 use ironbloom::filter::{BloomSpec, CuckooSpec, Family, Spec};
 
-use crate::harness::Talk;
 use crate::imported::empty_chunks;
 use crate::load::Load;
 use crate::options::Options;
 use crate::side::{Side, Store};
+use testkit::Talk;
 
 /// Smaller filters come as many keys, so that there is enough work to time.
 const LEAST_ITEMS: u64 = 4_000_000;
@@ -90,8 +91,8 @@ impl Scene {
     pub fn lines(&self, numbers: Range<u64>) -> Vec<u8> {
         let mut lines = vec![b'0'; (numbers.end - numbers.start) as usize * (self.item_bytes + 1)];
         for (number, line) in numbers.zip(lines.chunks_mut(self.item_bytes + 1)) {
-            let mut buffer = itoa::Buffer::new();
-            let digits = buffer.format(number).as_bytes();
+            let mut buffer = NumBuffer::new();
+            let digits = number.format_into(&mut buffer).as_bytes();
             line[self.item_bytes - digits.len()..self.item_bytes].copy_from_slice(digits);
             line[self.item_bytes] = b'\n';
         }

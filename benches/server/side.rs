@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use ironbloom::filter::Family;
 use redis::Connection;
 
-use crate::harness::{Builder, Server, Talk, peer_path};
 use crate::load::Load;
+use testkit::{Builder, Server, Talk, peer_path};
 
 /// What keeps the items.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,11 +6,11 @@ use ironbloom::filter::Family;
 
 use crate::contest::Contest;
 use crate::costs::{Costs, ROUNDS, Turns, in_rounds, once, once_a_run};
-use crate::harness::Talk;
 use crate::op::{Op, bulk, insert, plain};
 use crate::report::Table;
 use crate::scene::{Layout, Scene};
 use crate::side::Store;
+use testkit::Talk;
 
 /// Each way of adding gets this many turns, spread evenly from empty to full.
 const TURNS: u64 = 50;

@@ -2,19 +2,14 @@
 //!
 //! The one argument is the number of items. `redis-cli` and GNU `split` must be on `PATH`.
 
-#[path = "../../tests/server/harness/databases.rs"]
-mod databases;
-#[path = "../../tests/server/harness/mod.rs"]
-mod harness;
-
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
 use redis::Value;
 
-use self::databases::{Database, Engine};
-use self::harness::{Server, Talk};
+use testkit::databases::{Database, Engine};
+use testkit::{Server, Talk};
 
 const DEFAULT_ITEMS: u64 = 10_000_000;
 const RUNS: usize = 5;

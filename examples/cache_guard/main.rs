@@ -6,21 +6,20 @@
 //! `docs/guarding-a-cache.md` explains it.
 
 mod scenario;
-mod server;
 mod shop;
 
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use server::LocalServer;
 use shop::Result;
+use testkit::Server;
 
 const PRODUCTS: u32 = 10_000;
 
 fn main() -> ExitCode {
     let outcome = match std::env::args().nth(1) {
         Some(url) => compare(&url),
-        None => LocalServer::start().and_then(|server| compare(&server.url)),
+        None => compare(&Server::start().url()),
     };
     outcome.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| 0.into())
 }

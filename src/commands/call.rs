@@ -43,7 +43,7 @@ pub fn run<'a>(command: &'static Command, server: Server<'a>, keys: Keys<'a>, ar
     match (command.run)(&mut call) {
         Err(error) => call.fail(error),
         Ok(change) if access.writes() => {
-            let key = Some(key).filter(|_| access != Access::Distrust);
+            let key = (access != Access::Distrust).then_some(key);
             let changed_key = key.filter(|_| !matches!(change, Change::Nothing));
             replay::publish(server, family, key, change);
             if let Some(key) = changed_key {

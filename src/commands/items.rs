@@ -33,7 +33,7 @@ impl<'a> Items<'a> {
 /// One bit for each item, collected a group at a time. Up to 1,024 need no allocation.
 #[derive(Default)]
 pub struct Bits {
-    groups: SmallVec<[Mask; 16]>,
+    groups: SmallVec<Mask, 16>,
     len: usize,
 }
 

@@ -8,7 +8,7 @@ use super::Result;
 pub const PIECE_BYTES: usize = 192 * 5460;
 
 /// A list that allocates nothing for a small filter.
-pub type ShortList<T> = smallvec::SmallVec<[T; 4]>;
+pub type ShortList<T> = smallvec::SmallVec<T, 4>;
 
 /// One stretch of a filter's body. Its pieces start at the multiples of [`PIECE_BYTES`].
 pub trait Part {

@@ -1,5 +1,6 @@
 //! The stream of commands that goes to replicas and the AOF.
 
+use core::fmt::NumBuffer;
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::mem::ManuallyDrop;
@@ -56,7 +57,7 @@ impl Short {
         match self {
             Self::Keyword(keyword) => OwnedString::new(keyword.as_bytes()),
             Self::Integer(number) => {
-                OwnedString::new(itoa::Buffer::new().format(number).as_bytes())
+                OwnedString::new(number.format_into(&mut NumBuffer::new()).as_bytes())
             }
             Self::Rate(rate) => OwnedString::new(ryu::Buffer::new().format(rate).as_bytes()),
         }
@@ -88,7 +89,7 @@ impl Server<'_> {
     pub fn replicate(self, command: &CStr, words: &[Word]) {
         assert!(!self.ctx.is_null(), "a data type's callback cannot replicate");
         let mut copies = Vec::new();
-        let mut strings = SmallVec::<[_; 24]>::new();
+        let mut strings = SmallVec::<_, 24>::new();
         RECENT.with_borrow_mut(|recent| {
             let mut position = 0;
             for word in words {

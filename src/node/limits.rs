@@ -99,7 +99,7 @@ impl<'a> Limits<'a> {
         if self.room.is_none() && !is_stuck {
             self.unmeasured = self.unmeasured.saturating_add(wanted);
             let has_plenty = !flags.is_short_of_memory() && self.unmeasured <= SMALL_BYTES;
-            let take_credit = || CREDIT.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(wanted));
+            let take_credit = || CREDIT.try_update(Relaxed, Relaxed, |it| it.checked_sub(wanted));
             if bytes <= SMALL_BYTES || has_plenty || take_credit().is_ok() {
                 return Ok(());
             }

@@ -210,7 +210,7 @@ impl<'a> Line<'a> {
     }
 
     fn add(&mut self, add: &'a Add) -> &mut Self {
-        let refused = Some(Word::Bytes(&add.refused)).filter(|_| !add.refused.is_empty());
+        let refused = (!add.refused.is_empty()).then_some(Word::Bytes(&add.refused));
         self.option_if(Keyword::At, add.at).option_if(Keyword::Refused, refused);
         self.flag_if(Keyword::LeastSize, add.took_least_size).option_if(Keyword::Lead, add.lead);
         match add.packed {

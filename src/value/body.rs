@@ -43,7 +43,7 @@ pub fn layout(view: View<'_>) -> impl Iterator<Item = Piece<'_>> {
 pub fn pieces(view: View<'_>) -> impl Iterator<Item = (u64, Cow<'_, [u8]>)> {
     layout(view).flat_map(move |piece| -> ShortList<_> {
         let Some(loading) = view.loading else {
-            return smallvec::smallvec![(piece.offset, piece.bytes())];
+            return ShortList::from([(piece.offset, piece.bytes())]);
         };
         let received = loading.received_within(piece.offset..piece.end());
         let bytes_of = |from: u64, to: u64| match loading.origin {

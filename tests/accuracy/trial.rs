@@ -1,5 +1,6 @@
 //! A filter under test, and the items that it is given.
 
+use core::fmt::NumBuffer;
 use std::fmt::Write;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -34,7 +35,7 @@ impl Items {
     pub fn write(self, number: u64, out: &mut String) {
         out.clear();
         match self {
-            Self::Integers => out.push_str(itoa::Buffer::new().format(number)),
+            Self::Integers => out.push_str(number.format_into(&mut NumBuffer::new())),
             Self::Uuids => {
                 write!(out, "{:032x}", xxh3_128(&number.to_le_bytes())).unwrap();
                 [20, 16, 12, 8].into_iter().for_each(|at| out.insert(at, '-'));
@@ -47,7 +48,7 @@ impl Items {
                 let count = WORDS.len() as u64;
                 out.push_str(&WORDS[(number % count) as usize]);
                 if number >= count {
-                    out.push_str(itoa::Buffer::new().format(number / count));
+                    out.push_str((number / count).format_into(&mut NumBuffer::new()));
                 }
             }
         }

@@ -1,8 +1,8 @@
 //! The Bloom commands.
 
-use crate::harness::Family::Bloom;
-use crate::harness::{Talk, skip};
 use crate::support::with_client;
+use testkit::Family::Bloom;
+use testkit::{Talk, skip};
 
 #[test]
 fn the_first_example_works_as_shown() {

@@ -1,7 +1,7 @@
 //! `BULKADD` and `BULKEXISTS`.
 
-use crate::harness::{Family, item};
 use crate::support::each_family;
+use testkit::{Family, item};
 
 #[test]
 fn a_file_loads_the_same_however_it_was_saved() {

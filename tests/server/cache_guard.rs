@@ -6,7 +6,7 @@ mod scenario;
 mod shop;
 
 use self::shop::{Settings, Shop};
-use crate::harness::{Server, Talk};
+use testkit::{Server, Talk};
 
 #[test]
 fn the_guard_spares_the_database_and_rejects_no_real_row() {

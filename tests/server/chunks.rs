@@ -1,8 +1,8 @@
 //! `SCANDUMP` and `LOADCHUNK`.
 
-use crate::harness::{Family, Talk};
 use crate::parsing::calls;
 use crate::support::{Chunk, Client, each_family, specimens, with_client};
+use testkit::{Family, Talk};
 
 const ITEMS: u64 = 2000;
 

@@ -5,9 +5,9 @@ use std::sync::mpsc;
 
 use redis::{PushKind, Value};
 
-use crate::harness::{Family, Server, Talk, render, skip, version};
 use crate::parsing::calls;
 use crate::support::{Client, each_family, with_client};
+use testkit::{Family, Server, Talk, render, skip, version};
 
 #[test]
 fn a_copy_is_independent_and_one_item_changes_the_digest() {

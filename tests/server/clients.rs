@@ -9,7 +9,7 @@ use redis::bloom::{
 };
 use redis::{Connection, RedisResult, TypedCommands};
 
-use crate::harness::{Server, skip, version};
+use testkit::{Server, skip, version};
 
 fn use_typed_commands(con: &mut Connection) -> RedisResult<()> {
     con.flushall()?;

@@ -1,8 +1,8 @@
 //! The cuckoo commands.
 
-use crate::harness::Family::Cuckoo;
-use crate::harness::Talk;
 use crate::support::with_client;
+use testkit::Family::Cuckoo;
+use testkit::Talk;
 
 #[test]
 fn copies_are_counted_and_deleted_one_at_a_time() {

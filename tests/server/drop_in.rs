@@ -1,8 +1,8 @@
 //! What published clients and the other two modules expect.
 
-use crate::harness::Family::{self, Bloom};
-use crate::harness::{Builder, Server, Talk, command, item, module_path, peer, peer_path, version};
 use crate::support::{Client, each_family, with_client};
+use testkit::Family::{self, Bloom};
+use testkit::{Builder, Server, Talk, command, item, module_path, peer, peer_path, version};
 
 #[test]
 fn every_new_filter_has_the_type_name_that_libraries_check() {

@@ -1,8 +1,8 @@
 //! `EX`, which expires a key, and `WINDOW`, which expires items.
 
-use crate::harness::Family::{self, Bloom};
-use crate::harness::{Server, Talk, version, wait_until};
 use crate::support::{Client, assert_replica_and_replay_agree, each_family, with_client};
+use testkit::Family::{self, Bloom};
+use testkit::{Server, Talk, version, wait_until};
 
 /// Long enough that the time which a test takes does not matter.
 const WINDOW_MS: u64 = 4_000_000;

@@ -1,7 +1,7 @@
 //! `CLEAR`, `STATS` and `INFO bf`.
 
-use crate::harness::{Family, Talk, wait_until};
 use crate::support::{Client, each_family, with_client};
+use testkit::{Family, Talk, wait_until};
 
 #[test]
 fn clear_makes_a_grown_filter_as_new_and_keeps_its_ttl() {

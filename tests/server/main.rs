@@ -1,4 +1,4 @@
-//! Tests against real servers, which `harness` starts as containers or as local processes.
+//! Tests against real servers, which `testkit` starts as containers or as local processes.
 
 mod bloom;
 mod bulk;
@@ -13,7 +13,6 @@ mod drop_in;
 mod expiry;
 mod faults;
 mod guard;
-mod harness;
 mod health;
 mod import;
 mod manual;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::harness::{Family, Server, Talk, command, skip, version, wait_until};
-use crate::support::users::items_per_user;
 use crate::support::{Client, each_family, specimens};
+use testkit::users::items_per_user;
+use testkit::{Family, Server, Talk, command, skip, version, wait_until};
 
 /// A server that keeps no statistics of its own on the heap.
 fn quiet_server() -> Server {

@@ -1,8 +1,8 @@
 //! `BF.MERGE`.
 
-use crate::harness::Family::Bloom;
-use crate::harness::Talk;
 use crate::support::with_client;
+use testkit::Family::Bloom;
+use testkit::Talk;
 
 #[test]
 fn a_union_holds_everything_and_counts_shared_items_once() {

@@ -1,8 +1,8 @@
 //! Bad arguments and keys of other types get an error and change nothing.
 
-use crate::harness::Family::{Bloom, Cuckoo};
-use crate::harness::{Family, Talk, version};
 use crate::support::{each_family, with_client};
+use testkit::Family::{Bloom, Cuckoo};
+use testkit::{Family, Talk, version};
 
 /// A valid call of every command of the family on the key `k`.
 pub fn calls(family: Family) -> impl Iterator<Item = &'static str> {

@@ -1,8 +1,8 @@
 //! Filters in every state survive RDB files, the AOF, `DUMP` and `COPY`.
 
-use crate::harness::{Family, Server, Talk};
 use crate::support::specimens::{self, Specimens};
 use crate::support::{Client, each_family, with_contrary_settings};
+use testkit::{Family, Server, Talk};
 
 /// Restarts under other settings once `prepare` has run, and expects the very same data.
 fn assert_survives_restart(args: &str, prepare: impl FnOnce(&Server)) {

@@ -1,8 +1,8 @@
 //! Replicas and replay end up with the primary's bytes, whatever their own settings and limits.
 
-use crate::harness::{Family, Server, Talk, item};
 use crate::support::specimens::{self, Specimens};
 use crate::support::{Client, assert_replica_and_replay_agree, forward, with_contrary_settings};
+use testkit::{Family, Server, Talk, item};
 
 #[test]
 fn a_replica_with_other_settings_follows_the_stream_and_a_full_sync() {

@@ -1,7 +1,7 @@
 //! Load arguments and `CONFIG`.
 
-use crate::harness::{Family, Server, Talk, skip, version};
 use crate::support::{Client, config_name};
+use testkit::{Family, Server, Talk, skip, version};
 
 const SETTINGS: [(&str, &str); 9] = [
     ("bf-error-rate", "0.375"),

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use regex_lite::Regex;
 use serde::Deserialize;
 
-use crate::harness::{Server, skip, timeout, version};
+use testkit::{Server, skip, timeout, version};
 
 /// Arguments and replies are raw bytes, written as Latin-1 text.
 const CASES: &str = include_str!("../fixtures/redisbloom/wire.jsonl");

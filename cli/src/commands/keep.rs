@@ -217,7 +217,7 @@ impl Backoff {
 
     /// The random part keeps several keepers from retrying in step.
     fn next_pause(&mut self) -> Duration {
-        let pause = self.next.mul_f64(0.5 + fastrand::f64() / 2.0);
+        let pause = self.next.mul_f64(0.5 + rand::random::<f64>() / 2.0);
         self.next = self.longest.min(self.next * 2);
         pause
     }

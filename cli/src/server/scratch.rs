@@ -26,7 +26,7 @@ impl<'a> Scratch<'a> {
     /// it; a hash tag around `key` would not.
     pub fn name_beside(&mut self, key: &[u8]) -> Vec<u8> {
         let slot = Slot::for_key(key);
-        let name = (u64::from(fastrand::u32(..)) << 20..)
+        let name = (u64::from(rand::random::<u32>()) << 20..)
             .map(|number| [key, format!(":ironbloom-cli:{number:x}").as_bytes()].concat())
             .find(|name| Slot::for_key(name) == slot)
             .expect("one name in 16,384 has the slot");

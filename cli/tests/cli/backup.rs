@@ -8,8 +8,8 @@ use std::thread;
 
 use rustix::process::Signal;
 
-use crate::harness::{Family, Server, Talk, wait_until};
 use crate::tool::{Tool, lines, stat};
+use testkit::{Family, Server, Talk, wait_until};
 
 /// A server whose filter `key` takes several chunks, and holds the items from 0 to 10,000.
 fn filled(family: Family) -> (Server, Tool) {

@@ -1,10 +1,10 @@
 //! Passwords, ACL users, TLS, Sentinel, and the module's two modes.
 
 use crate::certificates::Certificates;
-use crate::harness::{Backend, Family, Port, Server, Talk, backend, peer, peer_path};
 use crate::monitoring::listed;
-use crate::nodes::Cluster;
 use crate::tool::{Tool, family_option, lines};
+use testkit::cluster::Cluster;
+use testkit::{Backend, Family, Port, Server, Talk, backend, peer, peer_path};
 
 /// Every subcommand that ends by itself, on both families.
 fn assert_all_works(tool: &Tool, options: &str) {

@@ -5,8 +5,8 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::harness::{Family, Server, Talk};
 use crate::tool::{Tool, assert_holds_exactly, lines};
+use testkit::{Family, Server, Talk};
 
 type Accepted<'a> = (&'a [u8], &'a str, &'a [&'a [u8]]);
 type Refused<'a> = (&'a [u8], &'a str, &'a str);

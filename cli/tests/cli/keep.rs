@@ -2,8 +2,8 @@
 
 use rustix::process::Signal;
 
-use crate::harness::{Family, Server, Talk, wait_until};
 use crate::tool::{GATE, Running, Tool, family_option, lines, stat, wait_for_stat};
+use testkit::{Family, Server, Talk, wait_until};
 
 fn rebuilds(keeper: &Running) -> usize {
     keeper.log().matches("rebuilt key").count()

@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
-use crate::harness::{Family, Server, Talk, skip};
 use crate::tool::{GATE, Tool, family_option, lines, stat};
+use testkit::{Family, Server, Talk, skip};
 
 #[test]
 fn a_new_filter_is_sized_for_its_source_of_any_kind() {

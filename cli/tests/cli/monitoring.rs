@@ -7,8 +7,8 @@ use regex_lite::Regex;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Family, Server, Talk};
 use crate::tool::{Tool, lines};
+use testkit::{Family, Server, Talk};
 
 /// A guard that is being rebuilt, a cuckoo filter, and a key that is no filter.
 fn furnished() -> (Server, Tool) {

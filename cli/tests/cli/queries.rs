@@ -3,9 +3,9 @@
 use rustix::process::Signal;
 
 use crate::certificates::Certificates;
-use crate::databases::{Database, Engine, PASSWORD};
-use crate::harness::{Family, Server, Talk, wait_until};
 use crate::tool::{Outcome, Tool, assert_holds_exactly, stat, wait_for_stat};
+use testkit::databases::{Database, Engine, PASSWORD};
+use testkit::{Family, Server, Talk, wait_until};
 
 const ROWS: u64 = 50_000;
 

@@ -2,8 +2,8 @@
 
 use rustix::process::{Pid, Signal, test_kill_process};
 
-use crate::harness::{Family, Server, Talk, wait_until};
 use crate::tool::{GATE, Tool, family_option, lines, stat, wait_for_stat};
+use testkit::{Family, Server, Talk, wait_until};
 
 /// A server whose Bloom filter `key` guards the items from 0 to 1000.
 fn guarded() -> (Server, Tool) {

@@ -3,10 +3,10 @@
 use rustix::process::Signal;
 
 use crate::backup::assert_saves_while_busy;
-use crate::harness::{Family, Server, Talk, item};
 use crate::monitoring::listed;
-use crate::nodes::Cluster;
 use crate::tool::{GATE, Tool, family_option, lines, stat};
+use testkit::cluster::Cluster;
+use testkit::{Family, Server, Talk, item};
 
 const SHARDS: u32 = 16;
 

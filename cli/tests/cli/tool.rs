@@ -12,7 +12,7 @@ use redis::ConnectionLike;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::harness::{Family, Server, Talk, item, render, wait_until};
+use testkit::{Family, Server, Talk, item, render, wait_until};
 
 /// The tool with a server's URL, and a working directory of its own.
 pub struct Tool {
@@ -193,7 +193,7 @@ pub fn family_option(family: Family) -> &'static str {
 /// One field of `STATS`, as text. It is empty for a missing key.
 pub fn stat(con: &mut impl ConnectionLike, family: Family, key: &str, field: &str) -> String {
     let fields = con.value(&format!("{family}.STATS {key}")).into_sequence().unwrap_or_default();
-    let pair = fields.chunks_exact(2).find(|pair| render(&pair[0]) == field);
+    let pair = fields.as_chunks::<2>().0.iter().find(|pair| render(&pair[0]) == field);
     pair.map(|pair| render(&pair[1])).unwrap_or_default()
 }
 

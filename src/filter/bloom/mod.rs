@@ -289,8 +289,8 @@ impl Layout for Bloom {
 
     fn parts_mut(&mut self) -> ShortList<&mut dyn Part> {
         match &mut self.body {
-            Body::Listed(list) => smallvec::smallvec![list as &mut dyn Part],
-            Body::One(layer) => smallvec::smallvec![&mut layer.blocks as &mut dyn Part],
+            Body::Listed(list) => ShortList::from([list as &mut dyn Part]),
+            Body::One(layer) => ShortList::from([&mut layer.blocks as &mut dyn Part]),
             Body::Many(layers) => layers.iter_mut().map(|layer| &mut layer.blocks as _).collect(),
         }
     }

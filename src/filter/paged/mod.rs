@@ -337,10 +337,10 @@ impl Layout for Paged {
     }
 
     fn parts(&self) -> ShortList<&dyn Part> {
-        smallvec::smallvec![self as &dyn Part]
+        ShortList::from([self as &dyn Part])
     }
 
     fn parts_mut(&mut self) -> ShortList<&mut dyn Part> {
-        smallvec::smallvec![self as &mut dyn Part]
+        ShortList::from([self as &mut dyn Part])
     }
 }

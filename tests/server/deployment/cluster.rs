@@ -4,10 +4,10 @@ use redis::cluster::{ClusterClient, ClusterConnection};
 use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo, SlotAddr};
 use redis::{ConnectionLike, RedisResult, Value};
 
-use super::nodes::{Cluster, node_id};
 use super::writer::{HASH_TAG, WAIT_FOR_REPLICA, Writer, on_reply};
-use crate::harness::{Family, Talk, command, skip, version, wait_until};
 use crate::support::Client;
+use testkit::cluster::{Cluster, node_id};
+use testkit::{Family, Talk, command, skip, version, wait_until};
 
 pub fn writer_through(client: ClusterClient) -> Writer {
     Writer::start(move || client.get_connection(), on_reply)

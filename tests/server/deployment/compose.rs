@@ -5,9 +5,9 @@ use std::process::Command;
 use redis::cluster::ClusterClient;
 
 use super::docker::{self, connect_when_ready, output_of, url};
-use super::nodes::is_healthy;
 use super::{cluster, sentinel};
-use crate::harness::{Family, Port, Talk, wait_until};
+use testkit::cluster::is_healthy;
+use testkit::{Family, Port, Talk, wait_until};
 
 /// A Compose project on ports of its own, removed with its volumes when dropped.
 struct Project {

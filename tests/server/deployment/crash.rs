@@ -1,7 +1,7 @@
 //! With `appendfsync always`, `kill -9` loses no add that was answered.
 
 use super::writer::Writer;
-use crate::harness::{Server, Talk, skip, version};
+use testkit::{Server, Talk, skip, version};
 
 /// Runs `prepare` while a writer works, kills the server, and checks what it recovers.
 fn survives_kill(args: &str, prepare: impl FnOnce(&Server, &Writer)) {

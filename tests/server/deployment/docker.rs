@@ -4,7 +4,7 @@ use std::process::Command;
 
 use redis::{Client, Connection};
 
-use crate::harness::{Backend, backend, command, connect, skip, wait_until};
+use testkit::{Backend, backend, command, connect, skip, wait_until};
 
 /// Whether this run uses Docker. If not, says that the test is skipped.
 pub fn is_in_use() -> bool {

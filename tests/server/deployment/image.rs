@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use super::docker::{self, connect_when_ready, output_of};
-use crate::harness::{Family, IMAGE, Port, Talk, wait_until};
+use testkit::{Family, IMAGE, Port, Talk, wait_until};
 
 fn docker(line: &str) -> String {
     output_of(Command::new("docker").args(line.split_whitespace()))

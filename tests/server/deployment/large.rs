@@ -5,7 +5,7 @@ use std::fs;
 
 use redis::Connection;
 
-use crate::harness::{Backend, Family, Server, Talk, backend, command, render};
+use testkit::{Backend, Family, Server, Talk, backend, command, render};
 
 const KEY: &str = "large";
 /// Enough to touch every page, so that the whole filter is resident.

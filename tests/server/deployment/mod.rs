@@ -6,7 +6,6 @@ mod crash;
 mod docker;
 mod image;
 mod large;
-mod nodes;
 mod portable;
 mod resync;
 mod sentinel;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use redis::{Connection, Value};
 
-use crate::harness::{Family, Server, Talk, skip};
+use testkit::{Family, Server, Talk, skip};
 
 const ITEMS: u64 = 5000;
 /// The rate decides how many bits an item sets, and so which lanes of a kernel take part.

@@ -1,7 +1,7 @@
 //! A replica that joins or rejoins while a writer works ends up identical to its primary.
 
 use super::writer::Writer;
-use crate::harness::{Server, Talk, wait_until};
+use testkit::{Server, Talk, wait_until};
 
 fn assert_converges(primary: &Server, replica: &Server, writer: Writer) {
     writer.finish(&mut primary.connect());

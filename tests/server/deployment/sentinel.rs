@@ -4,7 +4,7 @@ use redis::Connection;
 use redis::sentinel::{SentinelClient, SentinelServerType};
 
 use super::writer::{Writer, on_replica};
-use crate::harness::{Server, Talk, wait_until};
+use testkit::{Server, Talk, wait_until};
 
 const SERVICE: &str = "ironbloom";
 

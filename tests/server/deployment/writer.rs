@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use redis::{Client, ConnectionLike, RedisResult, Value};
 
-use crate::harness::{Family, Server, Talk, command, wait_until};
+use testkit::{Family, Server, Talk, command, wait_until};
 
 /// Puts both filters in one Cluster slot.
 pub const HASH_TAG: &str = "{filters}";

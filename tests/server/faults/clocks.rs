@@ -2,8 +2,8 @@
 
 use super::fake_primary::FakePrimary;
 use super::replaying;
-use crate::harness::{Family, Server, Talk, command, wait_until};
 use crate::support::Client;
+use testkit::{Family, Server, Talk, command, wait_until};
 
 const HOUR: u64 = 3_600_000;
 

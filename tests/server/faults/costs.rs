@@ -1,8 +1,8 @@
 //! Memory and CPU time in proportion to what a filter holds.
 
 use super::layouts::{Layout, Numbers};
-use crate::harness::{Family, Server, Talk, command, skip, wait_until};
 use crate::support::Client;
+use testkit::{Family, Server, Talk, command, skip, wait_until};
 
 const MB: u64 = 1 << 20;
 

@@ -1,8 +1,8 @@
 //! Chunks complete a key only if they hold all that the source had when their dump began.
 
 use super::layouts::{Layout, Numbers, each_layout};
-use crate::harness::{Family, Server, Talk};
 use crate::support::{Chunk, Client, each_family, with_client};
+use testkit::{Family, Server, Talk};
 
 const ITEMS: u64 = 6000;
 

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 
-use crate::harness::{Server, Talk, command, timeout, wait_until};
+use testkit::{Server, Talk, command, timeout, wait_until};
 
 pub struct FakePrimary<'a> {
     replica: &'a Server,

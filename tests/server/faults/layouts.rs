@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use ironbloom::filter::{BloomSpec, CuckooSpec, Expansion, Spec};
 
-use crate::harness::{Family, Server, Talk};
 use crate::support::{Client, imported};
+use testkit::{Family, Server, Talk};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {

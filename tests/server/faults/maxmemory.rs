@@ -2,8 +2,8 @@
 
 use super::layouts::{Layout, Numbers, each_layout};
 use super::windows::QUARTER;
-use crate::harness::{Family, Server, Talk, command};
 use crate::support::Client;
+use testkit::{Family, Server, Talk, command};
 
 const MB: u64 = 1 << 20;
 

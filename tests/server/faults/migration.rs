@@ -1,7 +1,7 @@
 //! A slot that moves as a whole brings its filters, whatever the target's limits.
 
 use super::layouts::{Layout, Numbers};
-use crate::harness::{Server, Talk, skip, version, wait_until};
+use testkit::{Server, Talk, skip, version, wait_until};
 
 const ITEMS: u64 = 5000;
 

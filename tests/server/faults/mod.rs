@@ -15,7 +15,7 @@ mod windows;
 
 use redis::Cmd;
 
-use crate::harness::{Builder, Server};
+use testkit::{Builder, Server};
 
 /// A server that starts from an AOF of these commands.
 fn replaying(commands: impl IntoIterator<Item = Cmd>) -> Builder {

@@ -1,8 +1,8 @@
 //! Filters whose error rate once ran away.
 
 use super::layouts::{Layout, Numbers};
-use crate::harness::{Family, Server, Talk, command, peer};
 use crate::support::{Client, with_client};
+use testkit::{Family, Server, Talk, command, peer};
 
 #[test]
 fn small_filters_that_cannot_grow_keep_their_rate_with_any_seed() {

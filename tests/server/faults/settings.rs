@@ -1,8 +1,8 @@
 //! The `cf-*` settings, whose defaults differ between RedisBloom's layout and ours.
 
 use super::replaying;
-use crate::harness::{Family, Server, Talk, command, peer, skip, version};
 use crate::support::{Client, config_name};
+use testkit::{Family, Server, Talk, command, peer, skip, version};
 
 const SETTINGS: [&str; 5] = [
     "cf-bucket-size",

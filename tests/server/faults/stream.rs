@@ -1,8 +1,8 @@
 //! What only a primary may say, and what `WAIT` covers.
 
 use super::layouts::{Layout, each_layout};
-use crate::harness::{Family, Server, Talk};
 use crate::support::each_family;
+use testkit::{Family, Server, Talk};
 
 #[test]
 fn a_client_cannot_have_items_dropped() {

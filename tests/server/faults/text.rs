@@ -2,8 +2,8 @@
 
 use super::layouts::{Layout, each_layout};
 use super::replaying;
-use crate::harness::{Family, Server, Talk, command};
 use crate::support::{assert_replica_and_replay_agree, each_family};
+use testkit::{Family, Server, Talk, command};
 
 /// Data, and parts of the error: the line with its cause, and the cure.
 const AMBIGUOUS: [(&[u8], &str, &str); 11] = [

@@ -1,8 +1,8 @@
 //! A window's `AT`, `EX` and `NOREFRESH`, and what it does at a limit.
 
 use super::layouts::Numbers;
-use crate::harness::{Family, Server, Talk, command, render, wait_until};
 use crate::support::{Client, assert_replica_and_replay_agree, each_family, with_client};
+use testkit::{Family, Server, Talk, command, render, wait_until};
 
 /// Of `WINDOW 3600`, in milliseconds.
 pub const QUARTER: u64 = 900_000;

@@ -1,8 +1,8 @@
 //! A guard vouches only for the key that its adds were sent to.
 
 use super::{assert_off, assert_on, guard_and_rebuild};
-use crate::harness::{Family, Server, Talk};
 use crate::support::{Client, assert_replica_and_replay_agree, specimens};
+use testkit::{Family, Server, Talk};
 
 #[track_caller]
 fn assert_whole_but_no_guard(client: &mut Client, key: &str, reason: &str) {

@@ -1,8 +1,8 @@
 //! Guards on replicas, and while there may be two primaries.
 
 use super::{assert_off, assert_on, guard_and_rebuild, wait_for_reason, warm_up};
-use crate::harness::{Family, Port, Server, Talk, wait_until};
 use crate::support::{Client, specimens};
+use testkit::{Family, Port, Server, Talk, wait_until};
 
 fn follow(replica: &Server, port: u16) {
     replica.connect().check(&format!("REPLICAOF 127.0.0.1 {port}"), "OK");

@@ -5,8 +5,8 @@ mod failover;
 mod restart;
 mod workers;
 
-use crate::harness::{Family, Server, Talk, wait_until};
 use crate::support::{Client, each_family, specimens, with_client};
+use testkit::{Family, Server, Talk, wait_until};
 
 /// Makes `k` a guard that holds `a` and `b`.
 fn warm_up(client: &mut Client) {

@@ -3,8 +3,8 @@
 use std::fs;
 
 use super::{assert_off, assert_on, guard_and_rebuild, warm_up};
-use crate::harness::{Family, Server, Talk, command};
 use crate::support::{Client, assert_replica_and_replay_agree, specimens};
+use testkit::{Family, Server, Talk, command};
 
 const PERSISTENCE: [&str; 3] = [
     "",
@@ -102,9 +102,7 @@ fn after_a_crash_the_replica_and_the_aof_agree_and_a_new_guard_lasts() {
     primary.sync(&replica);
     for server in [&primary, &replica] {
         let [bloom, cuckoo] = &mut Family::ALL.map(|family| specimens::client(server, family));
-        crate::harness::wait_until("the new guard answers", || {
-            cuckoo.run("CF.GUARD k a z") == "[1, 0]"
-        });
+        testkit::wait_until("the new guard answers", || cuckoo.run("CF.GUARD k a z") == "[1, 0]");
         assert_eq!(bloom.stat::<String>("k", "guard_reason"), "restart");
     }
 }

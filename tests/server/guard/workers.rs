@@ -1,8 +1,8 @@
 //! Rebuilds by workers that fail, stall or overlap.
 
 use super::warm_up;
-use crate::harness::{Server, Talk, wait_until};
 use crate::support::{Client, assert_replica_and_replay_agree, each_family};
+use testkit::{Server, Talk, wait_until};
 
 #[test]
 fn a_commit_refuses_a_generation_that_is_empty_or_under_a_quarter() {
@@ -31,7 +31,7 @@ fn a_commit_refuses_a_generation_that_is_empty_or_under_a_quarter() {
 fn a_silent_worker_is_taken_over_and_cannot_disturb_its_successor() {
     let mut primary = Server::builder().args("--appendonly yes").start();
     let replica = primary.replica();
-    for family in crate::harness::Family::ALL {
+    for family in testkit::Family::ALL {
         let client = &mut Client::new(&primary, family);
         client.script("DEL k \n XF.REBUILD k BEGIN TOKEN 1");
         assert_eq!(client.stat::<u64>("k", "rebuild_lease"), 600);

@@ -3,7 +3,7 @@
 use super::manifest::Manifest;
 use super::transfer::{dump, fixture_chunks, load, restore, scan};
 use super::{fixture, with_fixture_rdb};
-use crate::harness::{Server, Talk};
+use testkit::{Server, Talk};
 
 fn assert_loaded(server: &Server, manifest: &Manifest) {
     let con = &mut server.connect();

@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use super::fixture;
 use super::manifest::Manifest;
 use super::transfer::assert_same_payloads;
-use crate::harness::{Family, Server, Talk, item, peer};
+use testkit::{Family, Server, Talk, item, peer};
 
 fn assert_in_step(primary: &Server, replica: &Server) {
     primary.sync(replica);

@@ -7,7 +7,7 @@ use redis::Connection;
 use serde::{Deserialize, Deserializer};
 
 use super::{fixture, redisbloom_type};
-use crate::harness::{Family, Talk, command};
+use testkit::{Family, Talk, command};
 
 #[derive(Deserialize)]
 pub struct Manifest {

@@ -11,7 +11,7 @@ mod way_back;
 use std::fs;
 use std::path::Path;
 
-use crate::harness::{Builder, Family, Server};
+use testkit::{Builder, Family, Server};
 
 fn fixture(path: impl AsRef<Path>) -> Vec<u8> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/redisbloom");

@@ -1,6 +1,6 @@
 //! A RedisBloom configuration keeps its meaning.
 
-use crate::harness::{Server, Talk, skip, version};
+use testkit::{Server, Talk, skip, version};
 
 #[test]
 fn redisblooms_load_arguments_set_the_defaults() {

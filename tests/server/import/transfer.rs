@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use redis::Connection;
 
 use super::fixture;
-use crate::harness::{Family, Talk, command, render};
+use testkit::{Family, Talk, command, render};
 
 /// A cursor and its data.
 pub type Chunk = (u64, Vec<u8>);

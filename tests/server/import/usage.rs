@@ -7,7 +7,7 @@ use redis::Connection;
 use super::manifest::{Manifest, State};
 use super::transfer::{dump, fixture_chunks, load, offer, restore};
 use super::{redisbloom_type, with_fixture_rdb};
-use crate::harness::{Family, Server, Talk, command, item};
+use testkit::{Family, Server, Talk, command, item};
 
 /// A fixture of each family with several layers.
 fn grown() -> Manifest {

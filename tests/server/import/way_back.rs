@@ -3,7 +3,7 @@
 use super::manifest::Manifest;
 use super::transfer::{assert_same_payloads, dump, load, offer, restore, scan};
 use super::{fixture, with_fixture_rdb};
-use crate::harness::{Builder, Family, Server, Talk, item, peer, peer_path};
+use testkit::{Builder, Family, Server, Talk, item, peer, peer_path};
 
 /// Our server, after adds and deletes have changed the imported filters.
 fn used(settings: Builder, manifest: &Manifest) -> Server {

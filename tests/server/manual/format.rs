@@ -4,7 +4,7 @@ use redis::Connection;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::{FORMAT_PAGE, rows_of};
-use crate::harness::{Family, Server, Talk, command, item};
+use testkit::{Family, Server, Talk, command, item};
 
 /// Where the first layer is described in the header of a Bloom filter.
 const FIRST_LAYER: usize = 25;

@@ -5,8 +5,8 @@ use rand::RngExt;
 use redis::Value;
 
 use super::{Items, Model, Run, is_error};
-use crate::harness::{Family, Talk, command, item};
 use crate::support::imported::empty_chunks;
+use testkit::{Family, Talk, command, item};
 
 fn words(numbers: &[u64], separator: &str) -> String {
     numbers.iter().copied().map(item).collect::<Vec<_>>().join(separator)

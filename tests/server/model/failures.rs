@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::{Model, Run};
-use crate::harness::{Port, Server, Talk, wait_until};
+use testkit::{Port, Server, Talk, wait_until};
 
 impl Run {
     pub fn maybe_fail(&mut self, primary: &mut Server, replica: &Server) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use redis::Connection;
 
-use crate::harness::{Server, Talk, command, render};
+use testkit::{Server, Talk, command, render};
 
 const POLICIES: [&str; 8] = [
     "noeviction",

@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use redis::{Connection, Value};
 
-use crate::harness::{Family, Server, Talk, announce, item, version};
 use crate::support::config_name;
+use testkit::{Family, Server, Talk, announce, item, version};
 
 const BRIEF_SEEDS: u64 = 6;
 const STEPS: u32 = 400;

@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::{Model, Run, is_error};
-use crate::harness::{Family, Talk, command};
+use testkit::{Family, Talk, command};
 
 impl Run {
     /// Replaces `key` by a copy of another key, unless the size limit refuses it.

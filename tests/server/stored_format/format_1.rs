@@ -1,7 +1,7 @@
 //! What version 0.1.0 wrote. Its `commands.aof` shows how each key was made.
 
 use super::{Fixtures, unguarded};
-use crate::harness::{Port, Server, Talk};
+use testkit::{Port, Server, Talk};
 
 const FIXTURES: Fixtures = Fixtures("format-1");
 

@@ -7,8 +7,8 @@ use ironbloom::filter::{BloomSpec, CuckooSpec, Spec};
 use redis::Connection;
 
 use super::{Chunks, Fixtures, HALF, load, load_halves, observe, unguarded, without_rebuilds};
-use crate::harness::{Family, Server, Talk, command, item, version};
 use crate::support::imported::empty_chunks;
+use testkit::{Family, Server, Talk, command, item, version};
 
 const FIXTURES: Fixtures = Fixtures("format-2");
 

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use base64::prelude::*;
 use redis::Connection;
 
-use crate::harness::{Builder, Port, Server, Talk, command, item};
+use testkit::{Builder, Port, Server, Talk, command, item};
 
 /// Each key's cursors and chunks, in Base64. A key starts with its family.
 type Chunks = BTreeMap<String, Vec<(u64, String)>>;

@@ -1,7 +1,7 @@
 //! A rolling upgrade from version 0.1.0, replicas first, with that version really running.
 
-use crate::harness::{Builder, Family, Server, Talk, item, module_path, skip};
 use crate::support::Client;
+use testkit::{Builder, Family, Server, Talk, item, module_path, skip};
 
 fn released() -> Option<Builder> {
     let builder =
@@ -62,8 +62,7 @@ fn answers(server: &Server) -> Vec<(String, String, String)> {
     keys.sort();
     let describe = |key: String| {
         let count = con.run(&format!("{}.CARD {key}", &key[..2]));
-        let mut lookup =
-            crate::harness::command(&format!("{}.BULKEXISTS {key} {format}", &key[..2]));
+        let mut lookup = testkit::command(&format!("{}.BULKEXISTS {key} {format}", &key[..2]));
         (key, count, lookup.arg(&probes).query(con).unwrap())
     };
     keys.into_iter().map(describe).collect()

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 
 use redis::{Connection, Value};
 
-use crate::harness::{Family, Server, Talk, command, connect, item, render};
+use testkit::{Family, Server, Talk, command, connect, item, render};
 
 /// A cursor and its data, as `SCANDUMP` gives them.
 pub type Chunk = (u64, Vec<u8>);

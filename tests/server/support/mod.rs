@@ -4,14 +4,13 @@ mod client;
 pub mod imported;
 mod pool;
 pub mod specimens;
-pub mod users;
 
 pub use client::{Chunk, Client};
 pub use pool::{each_family, with_client};
 
 use redis::Connection;
 
-use crate::harness::{Builder, Server, Talk, render, version};
+use testkit::{Builder, Server, Talk, render, version};
 
 /// Sends a log of commands as a client would, and asserts that none fails.
 pub fn forward(con: &mut Connection, log: &[u8]) {

@@ -6,7 +6,7 @@
 use std::sync::{Mutex, Once};
 
 use super::Client;
-use crate::harness::{Family, Server, Talk};
+use testkit::{Family, Server, Talk};
 
 static IDLE: Mutex<Vec<Server>> = Mutex::new(Vec::new());
 

@@ -1,7 +1,7 @@
 //! Filters in every state, made by every command that writes, for tests that move data around.
 
 use super::{Chunk, Client};
-use crate::harness::{Family, Server, Talk};
+use testkit::{Family, Server, Talk};
 
 const ITEMS: u64 = 3000;
 

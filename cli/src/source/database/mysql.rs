@@ -99,7 +99,7 @@ impl Engine for MySql {
             }
             worker.check()?;
             // Uneven pauses leave the cache its 0.1 s, even while others wait in the same way.
-            thread::sleep(Duration::from_millis(fastrand::u64(150..450)));
+            thread::sleep(Duration::from_millis(rand::random_range(150..450)));
         }
     }
 

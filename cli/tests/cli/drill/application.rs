@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::route::{Reconnecting, Route};
 use super::watchers::{Keep, Plain, Watcher};
-use crate::databases::{Database, Engine, Session};
-use crate::harness::{Family, command, wait_until};
+use testkit::databases::{Database, Engine, Session};
+use testkit::{Family, command, wait_until};
 
 /// Puts every guard on one node of a Cluster.
 pub const HASH_TAG: &str = "{drill}";

@@ -13,8 +13,8 @@ use redis::Value;
 
 use self::application::Drill;
 use self::route::{Route, SERVICE};
-use crate::harness::{Builder, Server, Talk, command, render, wait_until};
-use crate::nodes::Cluster;
+use testkit::cluster::Cluster;
+use testkit::{Builder, Server, Talk, command, render, wait_until};
 
 /// A primary that is dead takes no more writes, so these scenes need not sit out the full grace.
 fn with_short_grace() -> Builder {

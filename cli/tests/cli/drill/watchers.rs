@@ -6,9 +6,9 @@ use redis::{RedisResult, Value};
 
 use super::application::{Guard, Routine, SCAN};
 use super::route::{Reconnecting, Route};
-use crate::databases::{Database, Session};
-use crate::harness::{command, render};
 use crate::tool::family_option;
+use testkit::databases::{Database, Session};
+use testkit::{command, render};
 
 /// So low that a missing row cannot pass for a false positive.
 const ERROR_RATE: &str = "1e-9";

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use recipe::{SHARDS, key_for, shard_capacity, shard_key};
 
-use super::nodes::Cluster;
-use crate::harness::{Family, Talk, item};
+use testkit::cluster::Cluster;
+use testkit::{Family, Talk, item};
 
 fn by_key(numbers: Range<u64>) -> BTreeMap<String, Vec<u64>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();

@@ -5,10 +5,10 @@ use std::process::{Child, Command};
 
 use tempfile::TempDir;
 
-use super::databases::{Database, Engine, PASSWORD};
 use super::{assert_fails, blocks, output_of, shell};
-use crate::harness::{Server, Talk, wait_until};
 use crate::manual::GUARD_PAGE;
+use testkit::databases::{Database, Engine, PASSWORD};
+use testkit::{Server, Talk, wait_until};
 
 const REBUILD: &str = "exec python3 rebuild.py";
 

@@ -1,7 +1,5 @@
 //! The pages' Python and shell blocks, run as they are written.
 
-#[path = "../../harness/databases.rs"]
-mod databases;
 mod guard;
 mod reader;
 
@@ -9,7 +7,7 @@ use std::env;
 use std::path::Path;
 use std::process::Command;
 
-use crate::harness::Server;
+use testkit::Server;
 
 /// The blocks of `language` that contain `part`, joined.
 #[track_caller]

@@ -8,8 +8,8 @@ use base64::prelude::*;
 use tempfile::TempDir;
 
 use super::{assert_fails, blocks, output_of, shell};
-use crate::harness::{Family, Server, Talk, command, item};
 use crate::manual::FORMAT_PAGE;
+use testkit::{Family, Server, Talk, command, item};
 
 const SAVE: &str = "ironbloom-cli save products saved";
 const READ: &str = "python3 examples/read_bloom.py saved < items";

@@ -11,7 +11,7 @@ use testcontainers::core::{AccessMode, Healthcheck, Mount};
 use testcontainers::runners::SyncRunner;
 use testcontainers::{Container, GenericImage, ImageExt};
 
-use super::{announce, split_words};
+use crate::{announce, split_words};
 
 /// The image that `make image` builds.
 pub const IMAGE: &str = "ironbloom";

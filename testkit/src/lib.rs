@@ -1,7 +1,7 @@
 //! Starts real servers with the freshly built module, and talks to them.
 //!
 //! ```ignore
-//! use crate::harness::{Family, Server, Talk};
+//! use testkit::{Family, Server, Talk};
 //!
 //! let mut server = Server::builder().args("--appendonly yes").start();
 //! let mut con = server.connect();
@@ -26,12 +26,14 @@
 //! Dropping a server fails the test if it crashed, or logged an error while applying an AOF or a
 //! replication stream. `docs/testing.md` lists the environment variables that choose the server.
 
-// Each test binary and benchmark uses its own part of the harness.
-#![allow(dead_code, unused_imports)]
+pub mod cluster;
+pub mod databases;
+pub mod users;
 
 mod backend;
 mod builder;
 mod family;
+mod library;
 mod port;
 mod server;
 mod talk;
@@ -39,8 +41,9 @@ mod version;
 mod wait;
 
 pub use backend::{Backend, IMAGE, backend};
-pub use builder::{Builder, module_path, peer, peer_path};
+pub use builder::{Builder, peer, peer_path};
 pub use family::{Family, item};
+pub use library::module_path;
 pub use port::Port;
 pub use server::{Server, connect};
 pub use talk::{Talk, command, render};
@@ -65,7 +68,7 @@ pub fn skip(reason: &str) {
         "local" => backend() == Backend::Local,
         release => server.starts_with(&format!("{release}.")),
     };
-    let is_allowed = include_str!("../../../scripts/allowed-skips.txt")
+    let is_allowed = include_str!("../../scripts/allowed-skips.txt")
         .lines()
         .filter_map(|line| line.split_once('|'))
         .any(|(names, why)| why.trim() == reason && names.split_whitespace().any(is_this_server));

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use redis::{Cmd, ConnectionLike, FromRedisValue, Value};
 
-use super::{Family, split_words, wait_until};
+use crate::{Family, split_words, wait_until};
 
 /// Splits a line as a shell does: quote empty words, spaces, backslashes and a leading `#`.
 pub fn command(line: &str) -> Cmd {

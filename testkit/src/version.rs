@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::backend::version_banner;
+use crate::backend::version_banner;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Version {

@@ -3,15 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::{Server, skip, split_words, version};
-
-/// The module under test: `IRONBLOOM_SO`, or the library that Cargo built beside this binary.
-pub fn module_path() -> PathBuf {
-    env::var_os("IRONBLOOM_SO").map(PathBuf::from).unwrap_or_else(|| {
-        let name = format!("libironbloom{}", env::consts::DLL_SUFFIX);
-        env::current_exe().expect("the binary has a path").with_file_name(name)
-    })
-}
+use crate::{Server, module_path, skip, split_words, version};
 
 /// RedisBloom's library, if `REDISBLOOM_SO` names it and the server can load it.
 pub fn peer_path() -> Option<PathBuf> {
@@ -31,9 +23,9 @@ pub fn peer() -> Option<Builder> {
 #[derive(Clone)]
 #[must_use]
 pub struct Builder {
-    pub(super) module: Option<PathBuf>,
-    pub(super) files: Vec<(PathBuf, Vec<u8>)>,
-    pub(super) allows_critical: bool,
+    pub(crate) module: Option<PathBuf>,
+    pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
+    pub(crate) allows_critical: bool,
     module_args: Vec<String>,
     args: Vec<String>,
     is_sentinel: bool,
@@ -43,7 +35,7 @@ pub struct Builder {
 const SENTINEL_CONFIG: &str = "sentinel.conf";
 
 impl Builder {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             module: None,
             files: Vec::new(),
@@ -119,11 +111,11 @@ impl Builder {
         server.log()
     }
 
-    pub(super) fn ready_message(&self) -> &'static str {
+    pub(crate) fn ready_message(&self) -> &'static str {
         if self.is_sentinel { "Sentinel ID is" } else { "Ready to accept connections" }
     }
 
-    pub(super) fn command_line(&self, dir: &Path, port: u16) -> Vec<String> {
+    pub(crate) fn command_line(&self, dir: &Path, port: u16) -> Vec<String> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let mut line = if self.is_sentinel {
             vec![text(&dir.join(SENTINEL_CONFIG)), "--sentinel".into()]

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::backend::wrapper;
+use crate::backend::wrapper;
 
 /// How long anything may take. Only failing tests wait this long.
 pub fn timeout() -> Duration {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use redis::cluster::{ClusterClient, ClusterConnection};
 
-use crate::harness::{Server, Talk, command, render, wait_until};
+use crate::{Server, Talk, command, render, wait_until};
 
 const SLOT_RANGES: [RangeInclusive<u16>; 3] = [0..=5460, 5461..=10922, 10923..=16383];
 

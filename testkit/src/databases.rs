@@ -1,7 +1,5 @@
 //! Real PostgreSQL and MariaDB servers, on loopback and in temporary directories.
 //!
-//! Include it with `#[path]` beside `harness`, which does not load it by itself.
-//!
 //! ```ignore
 //! let database = Database::start(Engine::Postgres);
 //! database.run("CREATE TABLE products (id bigint); INSERT INTO products VALUES (1), (2)");
@@ -9,9 +7,6 @@
 //! writer.run("BEGIN; INSERT INTO products VALUES (3)");
 //! assert_eq!(database.run("SELECT id FROM products ORDER BY id"), ["1", "2"]);
 //! ```
-
-// Each test binary and benchmark uses its own part.
-#![allow(dead_code)]
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -22,7 +17,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::harness::{Port, wait_until};
+use crate::{Port, wait_until};
 
 /// Owns the database [`NAME`], and is no superuser. On MariaDB it also has `PROCESS`.
 pub const USER: &str = "shop";

@@ -7,8 +7,8 @@ use std::path::Path;
 use redis::{Client, Connection, ConnectionLike};
 use tempfile::TempDir;
 
-use super::backend::{LOG_FILE, Process};
-use super::{Builder, Port, Talk, command, timeout, wait_until};
+use crate::backend::{LOG_FILE, Process};
+use crate::{Builder, Port, Talk, command, timeout, wait_until};
 
 /// What the server, Rust and valgrind print, in a fork or during shutdown too.
 const CRASH_MARKS: [&str; 3] = ["BUG REPORT START", "panicked at", "Exit program on first error"];
@@ -35,7 +35,7 @@ impl Server {
         Self::builder().start()
     }
 
-    pub(super) fn stopped(settings: Builder) -> Self {
+    pub(crate) fn stopped(settings: Builder) -> Self {
         let dir = TempDir::with_prefix("ironbloom-").expect("a temporary directory");
         fs::write(dir.path().join(LOG_FILE), "").expect("the log is writable");
         Self { process: None, settings, dir, port: Port::reserve() }
@@ -94,7 +94,7 @@ impl Server {
     /// Starts again after [`Server::stop`] or [`Server::kill`].
     #[track_caller]
     pub fn resume(&mut self) {
-        assert!(self.launch(), "the server exited during start-up");
+        assert!(self.launch(), "the server exited during start-up:\n{}", self.log());
     }
 
     /// [`Server::stop`], then [`Server::resume`]. Earlier connections are closed.
@@ -142,7 +142,7 @@ impl Server {
 
     /// Returns whether the server became ready, rather than exiting.
     #[track_caller]
-    pub(super) fn launch(&mut self) -> bool {
+    pub(crate) fn launch(&mut self) -> bool {
         assert!(self.process.is_none(), "the server is already running");
         self.place_files();
         let earlier_log = self.log().len();
