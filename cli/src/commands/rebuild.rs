@@ -138,12 +138,7 @@ impl Rebuilder {
         {
             return Ok(None);
         }
-        let mut progress = Progress::waiting("counting the rows");
-        let rows = source.count_rows().drive(|_| {
-            progress.advance(0);
-            Ok(())
-        })?;
-        Ok(Some(vec![rows.div_ceil(old.len() as u64); old.len()]))
+        source.clone().survey().map(Some)
     }
 
     fn fence(&self, generation: &mut Generation) -> Result<()> {

@@ -1,8 +1,12 @@
 //! Where items come from: a file, standard input, a command or a database.
 
+mod changes;
 mod database;
+mod encryption;
+mod mysql;
 mod options;
 mod piece;
+mod postgres;
 mod shell;
 mod spool;
 mod task;
@@ -18,7 +22,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use self::database::Database;
+use self::database::{Database, Rows, Scan, database};
 pub use self::options::{SourceOptions, parse_duration};
 use self::piece::Packer;
 pub use self::piece::Piece;
@@ -40,7 +44,7 @@ enum Origin {
     File(PathBuf),
     Stdin,
     Command(OsString),
-    Database(Box<Database>),
+    Database(Box<dyn Database>, Scan),
     Spool(Spool, Skipped),
 }
 
@@ -71,10 +75,15 @@ pub struct Source {
 
 impl Source {
     pub fn new(options: SourceOptions, shards: Shards, purpose: Purpose) -> Result<Self> {
-        let SourceOptions { file, command, database, query, timeout, format } = options;
-        let origin = match (file, command, database.zip(query)) {
+        let SourceOptions { file, command, database: url, query, exact_spelling, timeout, format } =
+            options;
+        let origin = match (file, command, url.zip(query)) {
             (_, _, Some((url, query))) => {
-                Origin::Database(Database::new(&url, &query, purpose)?.into())
+                let needs_primary = purpose == Purpose::Guard;
+                Origin::Database(
+                    database(&url, None)?,
+                    Scan { rows: Rows::query(&query), needs_primary, exact_spelling },
+                )
             }
             (_, Some(line), _) => Origin::Command(line),
             (Some(path), ..) if path.as_os_str() != "-" => {
@@ -99,7 +108,7 @@ impl Source {
     }
 
     pub fn is_database(&self) -> bool {
-        matches!(*self.origin, Origin::Database(_))
+        matches!(*self.origin, Origin::Database(..))
     }
 
     pub fn is_command(&self) -> bool {
@@ -131,14 +140,9 @@ impl Source {
         Ok(counts)
     }
 
-    /// Asks a database how many items its query has.
-    pub fn count_rows(&self) -> Task<u64> {
-        self.with_database(Database::count)
-    }
-
     /// Waits for a database's open write transactions.
     pub fn wait_for_writers(&self) -> Task<()> {
-        self.with_database(Database::wait_for_writers)
+        self.with_database(|database, worker| database.wait_for_writers(worker))
     }
 
     pub fn run_fence(&self, line: OsString) -> Task<()> {
@@ -147,11 +151,11 @@ impl Source {
 
     fn with_database<T: Send + 'static>(
         &self,
-        act: fn(&Database, &Worker) -> Result<T>,
+        act: fn(&dyn Database, &Worker) -> Result<T>,
     ) -> Task<T> {
         let origin = Arc::clone(&self.origin);
         Task::spawn(self.timeout, move |worker| match &*origin {
-            Origin::Database(database) => act(database, worker),
+            Origin::Database(database, _) => act(&**database, worker),
             _ => unreachable!("callers ask `is_database` first"),
         })
     }
@@ -173,9 +177,9 @@ impl Source {
             Origin::Command(line) => shell::read_output(line, worker, |output| {
                 self.format.read(output, &mut packer).context("cannot read the command's output")
             })?,
-            Origin::Database(database) => {
+            Origin::Database(database, scan) => {
                 kind = "NULLs";
-                database.scan(&mut packer)?;
+                database.scan(scan, &mut packer).context("cannot query the database")?;
             }
         }
         Ok(Skipped { count: packer.finish()?, kind })

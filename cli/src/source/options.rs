@@ -23,6 +23,9 @@ pub struct SourceOptions {
     /// A SELECT of one column
     #[arg(long, value_name = "SQL", requires = "database")]
     pub(super) query: Option<String>,
+    /// The application looks up ids only as they are stored, so the column may ignore case
+    #[arg(long, requires = "database")]
+    pub(super) exact_spelling: bool,
     /// Give up when the source or the fence yields nothing for this long
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = parse_duration)]
     pub(super) timeout: Duration,

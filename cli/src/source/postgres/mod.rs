@@ -12,8 +12,10 @@ use tokio_postgres::types::{Kind, Type};
 use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::database::{
+    CONNECT_TIMEOUT, Database, KEEPALIVE, REPLICA, Rows, Scan, ambiguous_type, only_column,
+};
 use super::encryption::{Encryption, Use};
-use super::{CONNECT_TIMEOUT, Engine, KEEPALIVE, Query, REPLICA, ambiguous_type, only_column};
 use crate::interrupt::TICK;
 use crate::source::{Packer, Worker};
 
@@ -28,9 +30,11 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub fn new(url: &str, encryption: &Encryption) -> Result<Self> {
+    pub fn new(url: &str, password: Option<&str>) -> Result<Self> {
+        let (url, encryption) = Encryption::take_from(url)?;
         let mut config: Config = url.parse()?;
-        if let (None, Ok(password)) = (config.get_password(), env::var("PGPASSWORD")) {
+        let password = password.map(String::from).or_else(|| env::var("PGPASSWORD").ok());
+        if let (None, Some(password)) = (config.get_password(), password) {
             config.password(password);
         }
         if config.get_application_name().is_none() {
@@ -72,7 +76,7 @@ impl Postgres {
     }
 }
 
-impl Engine for Postgres {
+impl Database for Postgres {
     /// A transaction gets its id at its first write. So this takes a new id, and waits until no
     /// lower one is running. That needs no lock and no privilege.
     fn wait_for_writers(&self, worker: &Worker) -> Result<()> {
@@ -87,17 +91,11 @@ impl Engine for Postgres {
         })
     }
 
-    fn count(&self, query: &Query, worker: &Worker) -> Result<u64> {
-        self.session(worker, async |client| {
-            begin_reading(client, query).await?;
-            number(client, &query.counting()).await
-        })
-    }
-
-    fn scan(&self, query: &Query, packer: &mut Packer) -> Result<()> {
+    fn scan(&self, scan: &Scan, packer: &mut Packer) -> Result<()> {
         self.session(packer.worker, async |client| {
-            let form = begin_reading(client, query).await?;
-            let mut rows = pin!(client.copy_out(&format!("COPY ({}) TO STDOUT", query.sql)).await?);
+            let form = begin_reading(client, scan).await?;
+            let mut rows =
+                pin!(client.copy_out(&format!("COPY ({}) TO STDOUT", select(scan))).await?);
             // The protocol has one message for each row.
             while let Some(row) = rows.try_next().await? {
                 push_row(row.strip_suffix(b"\n").context("a row is cut short")?, form, packer)?;
@@ -131,12 +129,12 @@ enum Form {
     Hexadecimal,
 }
 
-async fn begin_reading(client: &Client, query: &Query) -> Result<Form> {
+async fn begin_reading(client: &Client, scan: &Scan) -> Result<Form> {
     client.batch_execute(BEGIN_READING).await?;
-    if query.needs_primary {
+    if scan.needs_primary {
         refuse_standby(client).await?;
     }
-    let statement = client.prepare(&query.sql).await?;
+    let statement = client.prepare(&select(scan)).await?;
     let column = only_column(statement.columns())?.type_();
     let is_scalar = matches!(column.kind(), Kind::Simple | Kind::Enum(_) | Kind::Domain(_));
     match *column {
@@ -192,4 +190,11 @@ fn unescape(value: &[u8]) -> Vec<u8> {
         })
     };
     std::iter::from_fn(next).collect()
+}
+
+fn select(scan: &Scan) -> String {
+    match &scan.rows {
+        Rows::Query(sql) => sql.clone(),
+        Rows::Table(it) => format!("SELECT {} FROM {}", it.column, it.table),
+    }
 }

@@ -9,8 +9,10 @@ use mysql::consts::{ColumnFlags, ColumnType};
 use mysql::prelude::Queryable;
 use mysql::{Column, Conn, DriverError, Opts, OptsBuilder, Row, SslOpts, Value};
 
+use super::database::{
+    CONNECT_TIMEOUT, Database, KEEPALIVE, REPLICA, Rows, Scan, ambiguous_type, only_column,
+};
 use super::encryption::{Encryption, Use};
-use super::{CONNECT_TIMEOUT, Engine, KEEPALIVE, Query, REPLICA, ambiguous_type, only_column};
 use crate::source::{Packer, Worker};
 
 /// A server-wide `sql_select_limit` would silently cut the scan short.
@@ -24,9 +26,11 @@ pub struct MySql {
 }
 
 impl MySql {
-    pub fn new(url: &str, encryption: Encryption) -> Result<Self> {
-        let parsed = Opts::from_url(url)?;
-        let password = parsed.get_pass().map(String::from).or_else(|| env::var("MYSQL_PWD").ok());
+    pub fn new(url: &str, password: Option<&str>) -> Result<Self> {
+        let (url, encryption) = Encryption::take_from(url)?;
+        let parsed = Opts::from_url(&url.replacen("mariadb://", "mysql://", 1))?;
+        let password =
+            parsed.get_pass().or(password).map(String::from).or_else(|| env::var("MYSQL_PWD").ok());
         let connect_timeout = parsed.get_tcp_connect_timeout().unwrap_or(CONNECT_TIMEOUT);
         let options = OptsBuilder::from_opts(parsed)
             .pass(password)
@@ -57,20 +61,20 @@ impl MySql {
     }
 
     /// Also returns whether the column is padded with zeros, which an application would not send.
-    fn begin_reading(&self, query: &Query) -> Result<(Conn, bool)> {
+    fn begin_reading(&self, scan: &Scan) -> Result<(Conn, bool)> {
         let mut connection = self.connect()?;
         connection.query_drop("START TRANSACTION READ ONLY").map_err(explain)?;
-        if query.needs_primary {
+        if scan.needs_primary {
             refuse_replica(&mut connection)?;
         }
         // Preparing also refuses a second statement, whose rows the scan would not see.
-        let statement = connection.prep(&query.sql).map_err(explain)?;
+        let statement = connection.prep(&select(scan)).map_err(explain)?;
         let is_zero_filled = is_zero_filled(only_column(&statement.columns())?)?;
         Ok((connection, is_zero_filled))
     }
 }
 
-impl Engine for MySql {
+impl Database for MySql {
     /// `innodb_trx` is a cache, refreshed only once nobody has read it for 0.1 s. A listing that
     /// shows this connection's own transaction is certain to be recent enough.
     fn wait_for_writers(&self, worker: &Worker) -> Result<()> {
@@ -103,15 +107,9 @@ impl Engine for MySql {
         }
     }
 
-    fn count(&self, query: &Query, _: &Worker) -> Result<u64> {
-        let (mut connection, _) = self.begin_reading(query)?;
-        let count = connection.query_first(query.counting());
-        count.map_err(explain)?.context("the database sent no value")
-    }
-
-    fn scan(&self, query: &Query, packer: &mut Packer) -> Result<()> {
-        let (mut connection, is_zero_filled) = self.begin_reading(query)?;
-        let mut rows = connection.query_iter(&query.sql).map_err(explain)?;
+    fn scan(&self, scan: &Scan, packer: &mut Packer) -> Result<()> {
+        let (mut connection, is_zero_filled) = self.begin_reading(scan)?;
+        let mut rows = connection.query_iter(&select(scan)).map_err(explain)?;
         let outcome =
             rows.try_for_each(|row| push_row(&row.map_err(explain)?, is_zero_filled, packer));
         if outcome.is_err() {
@@ -159,5 +157,12 @@ fn explain(error: mysql::Error) -> anyhow::Error {
         mysql::Error::DriverError(error) => anyhow!("{error}"),
         mysql::Error::IoError(error) => anyhow!("{error}"),
         other => anyhow!("{other}"),
+    }
+}
+
+fn select(scan: &Scan) -> String {
+    match &scan.rows {
+        Rows::Query(sql) => sql.clone(),
+        Rows::Table(it) => format!("SELECT {} FROM {}", it.column, it.table),
     }
 }
