@@ -1,5 +1,6 @@
 //! Loads, guards, backs up and monitors ironbloom filters. `docs/cli.md` is the reference.
 
+mod args;
 mod backup_file;
 mod commands;
 mod interrupt;

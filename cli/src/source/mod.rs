@@ -10,7 +10,7 @@ mod postgres;
 mod shell;
 mod spool;
 mod task;
-mod text;
+pub mod text;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -75,8 +75,17 @@ pub struct Source {
 
 impl Source {
     pub fn new(options: SourceOptions, shards: Shards, purpose: Purpose) -> Result<Self> {
-        let SourceOptions { file, command, database: url, query, exact_spelling, timeout, format } =
-            options;
+        let SourceOptions {
+            file,
+            command,
+            database: url,
+            query,
+            exact_spelling,
+            timeout,
+            column,
+            format,
+        } = options;
+        let format = format.spec(column.as_deref())?;
         let origin = match (file, command, url.zip(query)) {
             (_, _, Some((url, query))) => {
                 let needs_primary = purpose == Purpose::Guard;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::text::Format;
+use crate::args::FormatArgs;
 
 #[derive(Args)]
 #[command(next_help_heading = "Source")]
@@ -18,7 +18,7 @@ pub struct SourceOptions {
     #[arg(long, value_name = "LINE", conflicts_with = "database")]
     pub(super) command: Option<OsString>,
     /// postgres:// or mysql://; the password can come from PGPASSWORD or MYSQL_PWD
-    #[arg(long, value_name = "URL", requires = "query", conflicts_with = "Format")]
+    #[arg(long, value_name = "URL", requires = "query", conflicts_with_all = ["FormatArgs", "column"])]
     pub(super) database: Option<String>,
     /// A SELECT of one column
     #[arg(long, value_name = "SQL", requires = "database")]
@@ -29,8 +29,11 @@ pub struct SourceOptions {
     /// Give up when the source or the fence yields nothing for this long
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = parse_duration)]
     pub(super) timeout: Duration,
+    /// Read CSV, and take the column with this name, or this number from 1
+    #[arg(long, value_name = "NAME|N")]
+    pub(super) column: Option<String>,
     #[command(flatten)]
-    pub(super) format: Format,
+    pub(super) format: FormatArgs,
 }
 
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {

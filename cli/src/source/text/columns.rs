@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use csv::{ByteRecord, ReaderBuilder};
 
 use crate::printable::excerpt;
@@ -11,17 +11,19 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A title and notes may take this many rows above the header.
 const SAMPLE_ROWS: usize = 50;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub enum Column {
     Name(String),
     Number(NonZeroUsize),
 }
 
 impl Column {
-    pub fn parse(text: &str) -> Result<Self, &'static str> {
+    pub fn parse(text: &str) -> Result<Self> {
         match text.parse() {
-            Ok(number) => NonZeroUsize::new(number).map(Self::Number).ok_or("columns count from 1"),
-            Err(_) if text.trim().is_empty() => Err("expected a name or a number"),
+            Ok(number) => {
+                NonZeroUsize::new(number).map(Self::Number).context("columns count from 1")
+            }
+            Err(_) if text.trim().is_empty() => bail!("--column takes a name or a number"),
             Err(_) => Ok(Self::Name(text.trim().into())),
         }
     }

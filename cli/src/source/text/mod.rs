@@ -11,52 +11,33 @@ use std::io::{BufReader, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use clap::Args;
 use encoding_rs::Encoding;
 use encoding_rs_rw::DecodingReader;
 use flate2::read::MultiGzDecoder;
 
-use self::columns::Column;
-use self::rule::Rule;
+pub use self::columns::Column;
+pub use self::rule::Rule;
 use super::Packer;
 use super::piece::BYTE_ORDER_MARK;
 
 /// Bounds the memory that a file without line ends can take.
 const LONGEST_LINE: usize = 1 << 20;
 
-#[derive(Args, Clone)]
+#[derive(Clone, Debug)]
 pub struct Format {
-    /// Read CSV, and take the column with this name, or this number from 1
-    #[arg(long, value_name = "NAME|N", value_parser = Column::parse)]
-    column: Option<Column>,
-    /// With a column number: the first row is a header
-    #[arg(long, requires = "column")]
-    header: bool,
-    /// What separates the columns, or `tab` [default: whichever of , ; | and tab the file uses]
-    #[arg(long, value_name = "CHAR", requires = "column", value_parser = parse_delimiter)]
-    delimiter: Option<u8>,
-    /// The text's encoding, such as gb18030, utf-16 or windows-1252 [default: utf-8]
-    #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
-    encoding: Option<&'static Encoding>,
-    /// Drop white space around each item
-    #[arg(long, conflicts_with = "raw")]
-    trim: bool,
-    /// Take any bytes as they are, and a blank line or cell as the empty item
-    #[arg(long)]
-    raw: bool,
+    /// Without one, each line is an item.
+    pub table: Option<Table>,
+    /// Without one, the text is UTF-8.
+    pub encoding: Option<&'static Encoding>,
+    pub rule: Rule,
 }
 
-fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
-        _ => Err("expected one ASCII character, or `tab`"),
-    }
-}
-
-fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or("expected a name such as gb18030, big5, shift_jis, utf-16 or windows-1252")
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub column: Column,
+    pub header: bool,
+    /// Without one, it is found from the first rows.
+    pub delimiter: Option<u8>,
 }
 
 impl Format {
@@ -66,14 +47,14 @@ impl Format {
         let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
         let is_table = name.ends_with(".csv") || name.ends_with(".tsv");
         ensure!(
-            !is_table || self.column.is_some() || self.raw,
+            !is_table || self.table.is_some() || self.rule == Rule::Raw,
             "{path:?} is a table: choose a column with --column, or take whole rows with --raw"
         );
         Ok(())
     }
 
     pub fn skipped_kind(&self) -> &'static str {
-        if self.column.is_some() { "empty cells" } else { "blank lines" }
+        if self.table.is_some() { "empty cells" } else { "blank lines" }
     }
 
     pub fn read(&self, bytes: impl Read, packer: &mut Packer) -> Result<()> {
@@ -85,14 +66,9 @@ impl Format {
         if start == BYTE_ORDER_MARK {
             text.read_exact(&mut [0; BYTE_ORDER_MARK.len()])?;
         }
-        let rule = match (self.trim, self.raw) {
-            (true, _) => Rule::Trim,
-            (_, true) => Rule::Raw,
-            _ => Rule::Strict,
-        };
-        match &self.column {
-            Some(column) => table::read(text, column, self, rule, packer),
-            None => lines::read(text, rule, packer),
+        match &self.table {
+            Some(table) => table::read(text, table, self.rule, packer),
+            None => lines::read(text, self.rule, packer),
         }
     }
 }

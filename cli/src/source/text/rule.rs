@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::printable::excerpt;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
     Strict,
     Trim,

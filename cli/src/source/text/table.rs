@@ -5,10 +5,10 @@ use std::io::{Cursor, Read};
 use anyhow::{Context, Result, ensure};
 use csv::ByteRecord;
 
-use super::columns::{self, Column, Layout, is_blank};
+use super::columns::{self, Layout, is_blank};
 use super::quoting::StrictQuoting;
 use super::spreadsheet::refuse_artefact;
-use super::{Format, Rule};
+use super::{Rule, Table};
 use crate::source::Packer;
 use crate::source::piece::count_lines;
 
@@ -16,13 +16,7 @@ const SAMPLE_BYTES: usize = 256 << 10;
 /// Unlike a line, a cell holds these on purpose.
 const CELL_CONTROLS: [char; 3] = ['\t', '\r', '\n'];
 
-pub fn read(
-    mut text: impl Read,
-    column: &Column,
-    format: &Format,
-    rule: Rule,
-    packer: &mut Packer,
-) -> Result<()> {
+pub fn read(mut text: impl Read, table: &Table, rule: Rule, packer: &mut Packer) -> Result<()> {
     let mut start = Vec::new();
     let sampled = text.by_ref().take(SAMPLE_BYTES as u64).read_to_end(&mut start);
     sampled.with_context(|| format!("line {}", count_lines(&start) + 1))?;
@@ -31,7 +25,7 @@ pub fn read(
     }
     let last_line_end = memchr::memrchr(b'\n', &start).filter(|_| start.len() == SAMPLE_BYTES);
     let sample = &start[..last_line_end.unwrap_or(start.len())];
-    let layout = Layout::find(sample, column, format.delimiter, format.header)?;
+    let layout = Layout::find(sample, &table.column, table.delimiter, table.header)?;
 
     let text = StrictQuoting::new(Cursor::new(start).chain(text), layout.delimiter);
     let mut rows = columns::reader(layout.delimiter).from_reader(text);

@@ -1,0 +1,5 @@
+//! The command line. Its arguments become checked specs before any work starts.
+
+mod format;
+
+pub use self::format::FormatArgs;
