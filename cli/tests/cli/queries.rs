@@ -20,7 +20,7 @@ impl Shop {
         let (database, server) = (Database::start_with(engine, files), Server::start());
         let numbers = match engine {
             Engine::Postgres => format!("generate_series(0, {}) AS seq", ROWS - 1),
-            Engine::MariaDb => format!("seq_0_to_{}", ROWS - 1),
+            Engine::MariaDb | Engine::MySql => format!("seq_0_to_{}", ROWS - 1),
         };
         database.run(&format!(
             "CREATE TABLE products (id varchar(20));
