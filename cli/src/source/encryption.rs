@@ -1,14 +1,18 @@
-//! `sslmode` and `sslrootcert`, which mean for both databases what they mean to `psql`.
+//! `sslmode`, `sslrootcert`, `sslcert` and `sslkey`, which mean for both databases what they mean
+//! to `psql`.
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,71 +24,133 @@ pub enum Use {
 
 pub struct Encryption {
     pub usage: Use,
+    /// The server's certificate must come from one of the authorities.
     pub verifies: bool,
+    /// It must also name the host.
+    pub checks_name: bool,
+    /// A PEM file. Without one, the system's authorities are trusted.
     pub authorities: Option<PathBuf>,
+    pub identity: Option<Identity>,
+}
+
+/// The PEM files of a client certificate.
+pub struct Identity {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
 }
 
 impl Encryption {
-    /// Returns the URL without the two parameters.
+    /// Returns the URL without the four parameters.
     pub fn take_from(url: &str) -> Result<(String, Self)> {
         let (base, parameters) = url.split_once('?').unwrap_or((url, ""));
-        let (mut mode, mut authorities, mut others) = (None, None, Vec::new());
+        let (mut ours, mut others) = (HashMap::new(), Vec::new());
         for parameter in parameters.split_terminator('&') {
             match parameter.split_once('=') {
-                Some(("sslmode", value)) => mode = Some(value),
-                Some(("sslrootcert", path)) => {
-                    authorities = Some(PathBuf::from(&*percent_decode_str(path).decode_utf8()?));
+                Some((name @ ("sslmode" | "sslrootcert" | "sslcert" | "sslkey"), value)) => {
+                    ours.insert(name, percent_decode_str(value).decode_utf8()?);
                 }
                 _ => others.push(parameter),
             }
         }
-        let (usage, verifies) = match mode {
-            Some("disable") => (Use::Never, false),
-            None | Some("require") if authorities.is_some() => (Use::Always, true),
-            None | Some("prefer") => (Use::IfOffered, authorities.is_some()),
-            Some("require") => (Use::Always, false),
-            Some("verify-ca" | "verify-full") => (Use::Always, true),
-            Some(_) => bail!("sslmode must be disable, prefer, require or verify-full"),
-        };
         let url =
             if others.is_empty() { base.into() } else { format!("{base}?{}", others.join("&")) };
-        Ok((url, Self { usage, verifies, authorities }))
+        Ok((url, Self::new(|name| ours.get(name).map(|value| &**value))?))
     }
 
+    pub fn new<'a>(parameter: impl Fn(&str) -> Option<&'a str>) -> Result<Self> {
+        let (mode, roots) = (parameter("sslmode"), parameter("sslrootcert"));
+        ensure!(
+            roots != Some("system") || matches!(mode, None | Some("verify-full")),
+            "sslrootcert=system needs sslmode=verify-full"
+        );
+        let authorities = roots.filter(|&roots| roots != "system").map(PathBuf::from);
+        let (usage, verifies) = match mode {
+            Some("disable") => (Use::Never, false),
+            None if roots.is_some() => (Use::Always, true),
+            None | Some("allow" | "prefer") => (Use::IfOffered, roots.is_some()),
+            Some("require") => (Use::Always, roots.is_some()),
+            Some("verify-ca" | "verify-full") => (Use::Always, true),
+            Some(_) => {
+                bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full")
+            }
+        };
+        // The system's authorities give anyone a certificate, so there only the name is proof.
+        let checks_name =
+            verifies && (authorities.is_none() || matches!(mode, None | Some("verify-full")));
+        let identity = match (parameter("sslcert"), parameter("sslkey")) {
+            (Some(certificate), Some(key)) => {
+                Some(Identity { certificate: certificate.into(), key: key.into() })
+            }
+            (None, None) => None,
+            _ => bail!("sslcert and sslkey need each other"),
+        };
+        Ok(Self { usage, verifies, checks_name, authorities, identity })
+    }
+
+    /// Reads the files anew, so that a keeper takes up renewed certificates.
     pub fn client_config(&self) -> Result<ClientConfig> {
         let provider = CryptoProvider::get_default().expect("`main` installs one");
-        let builder = ClientConfig::builder_with_provider(Arc::clone(provider))
-            .with_safe_default_protocol_versions()?;
-        if !self.verifies {
-            let verifier = AnyCertificate(provider.signature_verification_algorithms);
-            let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-            return Ok(builder.with_no_client_auth());
-        }
-        let certificates = match &self.authorities {
-            Some(path) => CertificateDer::pem_file_iter(path)
-                .and_then(Iterator::collect)
-                .with_context(|| format!("cannot read {path:?}"))?,
-            None => rustls_native_certs::load_native_certs().certs,
+        let verifier = Verifier {
+            roots: self.verifies.then(|| self.roots()).transpose()?,
+            checks_name: self.checks_name,
+            algorithms: provider.signature_verification_algorithms,
         };
+        let builder = ClientConfig::builder_with_provider(Arc::clone(provider))
+            .with_safe_default_protocol_versions()?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let Some(Identity { certificate, key }) = &self.identity else {
+            return Ok(builder.with_no_client_auth());
+        };
+        let key = PrivateKeyDer::from_pem_file(key)
+            .with_context(|| format!("cannot read an unencrypted key from {key:?}"))?;
+        builder
+            .with_client_auth_cert(read_certificates(certificate)?, key)
+            .context("cannot use sslcert with sslkey")
+    }
+
+    fn roots(&self) -> Result<RootCertStore> {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates);
-        Ok(builder.with_root_certificates(roots).with_no_client_auth())
+        roots.add_parsable_certificates(match &self.authorities {
+            Some(path) => read_certificates(path)?,
+            None => rustls_native_certs::load_native_certs().certs,
+        });
+        Ok(roots)
     }
 }
 
-/// Encrypts without authenticating the server. Packaged databases have self-signed certificates.
-#[derive(Debug)]
-struct AnyCertificate(WebPkiSupportedAlgorithms);
+fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let certificates: Vec<_> = CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .with_context(|| format!("cannot read {path:?}"))?;
+    ensure!(!certificates.is_empty(), "{path:?} holds no PEM certificate");
+    Ok(certificates)
+}
 
-impl ServerCertVerifier for AnyCertificate {
+/// The verifier of rustls has no weaker modes, and packaged databases sign their own certificates.
+#[derive(Debug)]
+struct Verifier {
+    roots: Option<RootCertStore>,
+    checks_name: bool,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp_response: &[u8],
+        now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
+        if let Some(roots) = &self.roots {
+            let (parsed, all) = (ParsedCertificate::try_from(certificate)?, self.algorithms.all);
+            verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, all)?;
+            if self.checks_name {
+                verify_server_name(&parsed, name)?;
+            }
+        }
         Ok(ServerCertVerified::assertion())
     }
 
@@ -94,7 +160,7 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.0)
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -103,10 +169,10 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.0)
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
+        self.algorithms.supported_schemes()
     }
 }

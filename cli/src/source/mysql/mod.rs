@@ -43,7 +43,7 @@ impl MySql {
     }
 
     fn connect(&self) -> Result<Conn> {
-        let Encryption { usage, verifies, ref authorities } = self.encryption;
+        let Encryption { usage, verifies, ref authorities, .. } = self.encryption;
         let tls = SslOpts::default()
             .with_root_cert_path(authorities.clone())
             .with_danger_accept_invalid_certs(!verifies)
