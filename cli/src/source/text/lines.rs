@@ -1,61 +1,65 @@
 //! Files with an item on each line.
 
+use std::borrow::Cow;
 use std::io::Read;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::{LONGEST_LINE, Rule};
+use super::lookalikes::{self, LineChecks};
+use super::rule::{is_plain_numbers, is_plain_text};
+use super::{Format, Rule, blocks, comments};
 use crate::source::Packer;
-use crate::source::piece::{PIECE_BYTES, count_lines, lines};
+use crate::source::piece::lines;
 
-pub fn read(mut text: impl Read, rule: Rule, packer: &mut Packer) -> Result<()> {
-    let mut buffer = Vec::with_capacity(2 * PIECE_BYTES);
-    let mut lines_done = 0;
-    loop {
-        let added = text.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut buffer);
-        let added =
-            added.with_context(|| format!("line {}", lines_done + count_lines(&buffer) + 1))?;
-        if added == 0 {
-            if buffer.is_empty() {
-                return Ok(());
+pub fn read(text: impl Read, format: &Format, packer: &mut Packer) -> Result<()> {
+    let mut checks = None;
+    blocks::read(text, |block| {
+        let length = memchr::memrchr(b'\n', block.text).map_or(0, |last| last + 1);
+        let whole = &*with_lf_only(&block.text[..length]);
+        if checks.is_none() && format.refuses_lookalikes() {
+            lookalikes::refuse_json(block.text)?;
+            checks = LineChecks::from_sample(whole, format.drops_comments)?;
+        }
+        let holds_numbers = checks.is_some_and(|checks| checks.holds_numbers);
+        let is_plain = if holds_numbers { is_plain_numbers } else { is_plain_text };
+        if is_plain(whole) {
+            packer.push_lines(whole)?;
+            return Ok(length);
+        }
+        for (index, line) in lines(whole).enumerate() {
+            let item = item(line, format, checks);
+            match item.with_context(|| format!("line {}", block.line_at(0) + index))? {
+                Some(item) => packer.push(item)?,
+                None => packer.skip(),
             }
-            buffer.push(b'\n');
         }
-        let Some(last_newline) = memchr::memrchr(b'\n', &buffer) else {
-            ensure!(
-                buffer.len() <= LONGEST_LINE,
-                "line {} is longer than 1 MiB; lines must end in LF or CRLF",
-                lines_done + 1
-            );
-            continue;
-        };
-        let block = &buffer[..=last_newline];
-        read_block(block, lines_done, rule, packer)?;
-        lines_done += count_lines(block);
-        buffer.drain(..=last_newline);
-    }
-}
-
-fn read_block(block: &[u8], lines_done: usize, rule: Rule, packer: &mut Packer) -> Result<()> {
-    if is_plain(block) {
-        return packer.push_lines(block);
-    }
-    for (number, line) in (lines_done + 1..).zip(lines(block)) {
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        match rule.apply(line, &[]).with_context(|| format!("line {number}"))? {
-            Some(item) => packer.push(item)?,
-            None => packer.skip(),
-        }
-    }
-    Ok(())
-}
-
-/// Whether all is printable ASCII, with single spaces or LFs between, so that every rule takes
-/// each line as it is. Without early exits, the loop compiles to vector instructions.
-fn is_plain(block: &[u8]) -> bool {
-    let is_visible = |byte: u8| byte.wrapping_sub(b'!') <= b'~' - b'!';
-    let is_gap = |byte: u8| (byte == b'\n') | (byte == b' ');
-    block.iter().zip(&block[1..]).fold(is_visible(block[0]), |plain, (&before, &byte)| {
-        plain & (is_visible(byte) | (is_gap(byte) & is_visible(before)))
+        Ok(length)
     })
+}
+
+fn item<'a>(
+    line: &'a [u8],
+    format: &Format,
+    checks: Option<LineChecks>,
+) -> Result<Option<&'a [u8]>> {
+    let line = if format.drops_comments { comments::strip(line) } else { line };
+    if format.rule != Rule::Raw && line.trim_ascii().is_empty() {
+        return Ok(None);
+    }
+    if let Some(checks) = checks {
+        checks.refuse(line.trim_ascii())?;
+    }
+    format.rule.apply(line, &[])
+}
+
+fn with_lf_only(text: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr(b'\r', text).is_none() {
+        return text.into();
+    }
+    let mut converted = Vec::with_capacity(text.len());
+    for line in lines(text) {
+        converted.extend_from_slice(line.strip_suffix(b"\r").unwrap_or(line));
+        converted.push(b'\n');
+    }
+    converted.into()
 }

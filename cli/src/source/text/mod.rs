@@ -1,8 +1,12 @@
-//! Turns the bytes of a file into items.
+//! Turns the bytes of a file into items. `docs/files.md` has the rules.
 
+mod blocks;
 mod columns;
+mod comments;
 mod lines;
-mod quoting;
+mod lookalikes;
+mod marks;
+mod rows;
 mod rule;
 mod spreadsheet;
 mod table;
@@ -11,17 +15,18 @@ use std::io::{BufReader, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_rw::DecodingReader;
 use flate2::read::MultiGzDecoder;
 
 pub use self::columns::Column;
+pub use self::rows::Delimiter;
 pub use self::rule::Rule;
 use super::Packer;
 use super::piece::BYTE_ORDER_MARK;
 
-/// Bounds the memory that a file without line ends can take.
-const LONGEST_LINE: usize = 1 << 20;
+/// The largest that `zstd --long` writes. The decoder's default stops at 27.
+const ZSTD_WINDOW_LOG: u32 = 31;
 
 #[derive(Clone, Debug)]
 pub struct Format {
@@ -30,6 +35,9 @@ pub struct Format {
     /// Without one, the text is UTF-8.
     pub encoding: Option<&'static Encoding>,
     pub rule: Rule,
+    pub drops_comments: bool,
+    /// The user says that each line is one item, whatever it looks like.
+    pub whole_lines: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -37,7 +45,7 @@ pub struct Table {
     pub column: Column,
     pub header: bool,
     /// Without one, it is found from the first rows.
-    pub delimiter: Option<u8>,
+    pub delimiter: Option<Delimiter>,
 }
 
 impl Format {
@@ -47,8 +55,9 @@ impl Format {
         let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
         let is_table = name.ends_with(".csv") || name.ends_with(".tsv");
         ensure!(
-            !is_table || self.table.is_some() || self.rule == Rule::Raw,
-            "{path:?} is a table: choose a column with --column, or take whole rows with --raw"
+            !is_table || self.table.is_some() || !self.refuses_lookalikes(),
+            "{path:?} is a table: choose a column with --column, or take whole rows with \
+             --whole-lines"
         );
         Ok(())
     }
@@ -58,34 +67,49 @@ impl Format {
     }
 
     pub fn read(&self, bytes: impl Read, packer: &mut Packer) -> Result<()> {
-        let mut text = decompress(bytes)?;
-        if let Some(encoding) = self.encoding {
-            text = Box::new(DecodingReader::new(BufReader::new(text), encoding.new_decoder()));
-        }
-        let (start, mut text) = peek(text, BYTE_ORDER_MARK.len())?;
-        if start == BYTE_ORDER_MARK {
-            text.read_exact(&mut [0; BYTE_ORDER_MARK.len()])?;
-        }
+        let text = self.decode(decompress(bytes)?)?;
         match &self.table {
-            Some(table) => table::read(text, table, self.rule, packer),
-            None => lines::read(text, self.rule, packer),
+            Some(table) => table::read(text, table, self, packer),
+            None => lines::read(text, self, packer),
         }
+    }
+
+    fn refuses_lookalikes(&self) -> bool {
+        !self.whole_lines && self.rule != Rule::Raw
+    }
+
+    /// UTF-8, or any bytes if they are raw, without a byte order mark.
+    fn decode<'a>(&self, bytes: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
+        if self.rule == Rule::Raw && self.encoding.is_none() {
+            let (start, mut bytes) = peek(bytes, BYTE_ORDER_MARK.len())?;
+            if start == BYTE_ORDER_MARK {
+                bytes.read_exact(&mut [0; BYTE_ORDER_MARK.len()])?;
+            }
+            return Ok(Box::new(bytes));
+        }
+        let decoder = self.encoding.unwrap_or(UTF_8).new_decoder();
+        Ok(Box::new(DecodingReader::new(BufReader::new(bytes), decoder)))
     }
 }
 
 fn decompress<'a>(bytes: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
-    let (magic, bytes) = peek(bytes, 4)?;
-    Ok(match magic[..] {
-        [0x1f, 0x8b, 8, ..] => Box::new(MultiGzDecoder::new(bytes)),
+    let (magic, bytes) = peek(bytes, 6)?;
+    let (kind, unpack) = match magic[..] {
+        [0x1f, 0x8b, 8, ..] => return Ok(Box::new(MultiGzDecoder::new(bytes))),
         // The second form is a skippable frame, which `pzstd` starts with.
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-            Box::new(zstd::Decoder::new(bytes)?)
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            let mut decoder = zstd::Decoder::new(bytes)?;
+            decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+            return Ok(Box::new(decoder));
         }
-        [b'P', b'K', 3, 4] => bail!(
-            "it is a zip archive or a workbook: use --command 'unzip -p FILE', or save it as CSV"
-        ),
-        _ => Box::new(bytes),
-    })
+        [b'P', b'K', 3, 4, ..] => ("a zip archive, or a workbook to save as CSV", "unzip -p"),
+        [0xfd, b'7', b'z', b'X', b'Z', 0] => ("compressed with xz", "xz -dc"),
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A'] => ("compressed with bzip2", "bzip2 -dc"),
+        [0x04, 0x22, 0x4d, 0x18, ..] => ("compressed with LZ4", "lz4 -dc"),
+        [b'7', b'z', 0xbc, 0xaf, ..] => ("a 7z archive", "7z x -so"),
+        _ => return Ok(Box::new(bytes)),
+    };
+    bail!("it is {kind}; unpack it with --command '{unpack} FILE'")
 }
 
 /// Up to `length` bytes from the start, and a reader that still has them.

@@ -18,9 +18,7 @@ impl Rule {
         if self == Self::Raw || (!text.is_empty() && text.iter().all(u8::is_ascii_graphic)) {
             return Ok(Some(text));
         }
-        let Ok(whole) = str::from_utf8(text) else {
-            bail!("{} is not UTF-8; name the encoding with --encoding", excerpt(text));
-        };
+        let whole = str::from_utf8(text)?;
         let item = whole.trim();
         let is_stray = |c: &char| (c.is_control() && !allowed.contains(c)) || *c == '\u{feff}';
         if let Some(stray) = item.chars().find(is_stray) {
@@ -33,6 +31,27 @@ impl Rule {
         );
         Ok(Some(item.as_bytes()).filter(|item| !item.is_empty()))
     }
+}
+
+/// Whether every rule takes each of these lines as it stands, and none is quoted, escaped or
+/// commented.
+pub fn is_plain_text(lines: &[u8]) -> bool {
+    let is_suspect = |byte| (byte == b'"') | (byte == b'\'') | (byte == b'#') | (byte == b'\\');
+    is_plain(lines, |byte| byte.is_ascii_graphic() & !is_suspect(byte))
+}
+
+pub fn is_plain_numbers(lines: &[u8]) -> bool {
+    is_plain(lines, |byte| byte.is_ascii_digit())
+}
+
+/// Whether the text is `allowed` bytes with single spaces or LFs between. Without early exits, the
+/// loop compiles to vector instructions.
+fn is_plain(text: &[u8], allowed: impl Fn(u8) -> bool) -> bool {
+    let Some((&first, rest)) = text.split_first() else { return false };
+    let is_gap = |byte: u8| (byte == b'\n') | (byte == b' ');
+    text.iter().zip(rest).fold(allowed(first), |plain, (&before, &byte)| {
+        plain & (allowed(byte) | (is_gap(byte) & !is_gap(before)))
+    })
 }
 
 fn describe(stray: char) -> &'static str {
