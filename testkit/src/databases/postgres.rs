@@ -1,6 +1,6 @@
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use super::{Database, NAME, PASSWORD, Programs, USER};
 
@@ -66,8 +66,11 @@ fn psql() -> Command {
     command
 }
 
-/// Debian keeps the server's programs off the `PATH`.
+/// In `IRONBLOOM_POSTGRES_BIN`, or where Debian keeps the server's programs, or on the `PATH`.
 fn locate(name: &str) -> PathBuf {
+    if let Some(directory) = env::var_os("IRONBLOOM_POSTGRES_BIN") {
+        return Path::new(&directory).join(name);
+    }
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let newest = versions.map(|version| version.path().join("bin").join(name)).max();
     newest.filter(|path| path.exists()).unwrap_or_else(|| name.into())
