@@ -145,7 +145,7 @@ fn store<'a>(
         .map(|it| window::time_for_add(it, options, server.now(), limits))
         .transpose()?;
     let clock_lead = entry.filter().as_window().map_or(0, |window| window.clock_lead);
-    let (was_guarding, was_rebuilding) = (entry.guards(), entry.rebuild().is_some());
+    let (was_guarding, was_rebuilding) = (entry.proof().is_ok(), entry.rebuild().is_some());
     add_items(
         entry,
         family,

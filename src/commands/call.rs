@@ -35,16 +35,13 @@ pub fn run<'a>(command: &'static Command, server: Server<'a>, keys: Keys<'a>, ar
     if let ([item], true) = (args, command.takes_items) {
         forecast::prefetch(item);
     }
-    if access.writes() {
-        replay::tell_of_ended_guards(server);
-    }
     let limits = Limits::new(server, access.is_refused_when_out_of_memory());
     let mut call = Call { command, family, key, args, reply, server, limits, keys };
     match (command.run)(&mut call) {
         Err(error) => call.fail(error),
         Ok(change) if access.writes() => {
             let key = (access != Access::Distrust).then_some(key);
-            let changed_key = key.filter(|_| !matches!(change, Change::Nothing));
+            let changed_key = key.filter(|_| !matches!(change, Change::Nothing | Change::Lease(_)));
             replay::publish(server, family, key, change);
             if let Some(key) = changed_key {
                 call.keys.close_as_modified(command.name.get(), key);

@@ -3,8 +3,8 @@
 use super::call::{Call, Writing, existing};
 use super::{Error, Result};
 use crate::filter::{self, Family, Resources};
-use crate::node::dumps;
 use crate::node::transfer::Incoming;
+use crate::node::{dumps, trust};
 use crate::replay::Change;
 use crate::syntax::number;
 use crate::value::chunks::{self, Offer};
@@ -54,8 +54,8 @@ pub fn load_chunk<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 fn load(key: &mut Writing, family: Family, offer: &Offer, incoming: &Incoming) -> Result<bool> {
     let Some(half) = key.key.value() else {
         let entry = offer.begin(family, incoming, key.limits).map_err(Error::Load)?;
-        let entry = entry.ok_or(Error::NotFound)?;
-        incoming.check(&entry);
+        let mut entry = entry.ok_or(Error::NotFound)?;
+        trust::note_loaded(incoming.server, &mut entry);
         key.create(entry, None);
         return Ok(true);
     };
@@ -70,8 +70,8 @@ fn load(key: &mut Writing, family: Family, offer: &Offer, incoming: &Incoming) -
     }
     let limits: &mut dyn Resources = key.limits;
     let entry = offer.begin(family, incoming, &mut limits.replacing(half.footprint().taken));
-    let entry = entry.map_err(Error::Load)?.ok_or(Error::NotFound)?;
-    incoming.check(&entry);
+    let mut entry = entry.map_err(Error::Load)?.ok_or(Error::NotFound)?;
+    trust::note_loaded(incoming.server, &mut entry);
     half.replace(entry, limits);
     Ok(true)
 }

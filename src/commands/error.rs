@@ -7,7 +7,7 @@ use crate::filter::{
 };
 use crate::host::WrongType;
 use crate::node::names;
-use crate::syntax::{self, Fault, Form, Keyword, LineFault};
+use crate::syntax::{self, Fault, Form, Keyword, LineFault, MAX_LAG};
 
 /// Why a command failed.
 #[derive(Debug, PartialEq)]
@@ -30,10 +30,16 @@ pub enum Error {
     RebuildSyntax,
     RebuildRunning { seconds: u64 },
     JustPromoted { seconds: u64 },
+    JustLostReplica { seconds: u64 },
     RebuildTooSmall { items: u64, items_before: u64 },
     NoRebuild,
     StaleToken,
     RebuildWindow,
+    FreshSyntax,
+    FreshInFuture { until: u64, now: u64 },
+    NoLease,
+    Gap { since: u64, as_of: u64 },
+    GapBeforeLoad,
     UnknownReason,
     MergeIntoRebuild,
     Create(filter::Error),
@@ -101,7 +107,7 @@ impl Error {
                  {items} items do not fit in bf-max-size {limit}"
             ),
             Self::RebuildSyntax => "ERR syntax error: expected BEGIN, ADD token item..., \
-                 BULKADD token format data, COMMIT token, ABORT [token] or DISTRUST"
+                 BULKADD token format data, COMMIT token, FRESH since until, ABORT [token] or DISTRUST"
                 .into(),
             Self::RebuildRunning { seconds } => format!(
                 "ERR a rebuild is already in progress; it can be taken over after {seconds} more \
@@ -109,6 +115,10 @@ impl Error {
             ),
             Self::JustPromoted { seconds } => format!(
                 "ERR this server has just become a primary, and the old one may still take adds; \
+                 wait {seconds} seconds"
+            ),
+            Self::JustLostReplica { seconds } => format!(
+                "ERR this server has just lost a replica, which may have been promoted and take adds; \
                  wait {seconds} seconds"
             ),
             Self::RebuildTooSmall { items, items_before } => format!(
@@ -122,6 +132,19 @@ impl Error {
             Self::RebuildWindow => {
                 "ERR a WINDOW filter forgets items, so it cannot be rebuilt or guard".into()
             }
+            Self::FreshSyntax => "ERR since and until must be Unix times in milliseconds".into(),
+            Self::FreshInFuture { until, now } => format!(
+                "ERR until is {until}, and the server's clock shows {now}; read both times with TIME"
+            ),
+            Self::NoLease => "NOLEASE the key has no guard with a lease and this SOURCE that could \
+                 come on; rebuild it with LAG"
+                .into(),
+            Self::Gap { since, as_of } => format!(
+                "GAP the guard is complete until {as_of}, and this proof starts at {since}; rebuild it"
+            ),
+            Self::GapBeforeLoad => "GAP this proof starts before the server last loaded its data or \
+                 changed its role; take a new since"
+                .into(),
             Self::UnknownReason => {
                 "ERR syntax error: expected nothing, or a reason such as restart or restored".into()
             }
@@ -225,6 +248,8 @@ fn syntax_text(error: &syntax::Error) -> Option<String> {
                 "ERR EX must be at least the WINDOW of {window} seconds, or items would go with the key"
             )
         }
+        FollowedWithoutLag => "ERR FOLLOWED needs a LAG".into(),
+        FollowedCuckoo => "ERR FOLLOWED needs a Bloom filter, since a follower repeats adds".into(),
         BulkSyntax => {
             "ERR syntax error: expected LINES [TRIM | RAW] data, or WIDTH n data with n at least 1"
                 .into()
@@ -316,13 +341,15 @@ fn bad_value(form: Form, keyword: Keyword, fault: Fault) -> Option<String> {
             expected(&format!("a number of seconds from 1 to {MAX_WINDOW_SECONDS}"))
         }
         (_, PxAt | At, _) => expected("a Unix time in milliseconds"),
+        (_, Lag, _) => expected(&format!("a number of milliseconds from 1 to {MAX_LAG}")),
+        (_, Source, _) => expected("1 to 64 printable ASCII characters"),
         (_, Tightening, _) => expected("a number between 0 and 1, exclusive"),
         (_, ValidateScaleTo, _) => expected("a positive integer"),
         (_, Sizing, _) => expected("1 or 2; a newer ironbloom wrote this command"),
         (
             _,
             Seed | Token | Items | NonScaling | NoScaling | NoCreate | NoRefresh | Force
-            | Unreserved | Refused | LeastSize | Lead,
+            | Unreserved | Refused | LeastSize | Lead | Followed | Missed,
             _,
         ) => expected(&format!("an integer from 0 to {}", u64::MAX)),
     })

@@ -1,25 +1,26 @@
 //! Every command that describes a filter.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString};
 
 use super::call::{Call, context_for, existing, usable};
-use super::{Error, Result};
+use super::{Error, Result, rebuild};
 use crate::filter::{Encoding, LayerSummary, Layout, Summary};
-use crate::host::Reply;
+use crate::host::{Reply, Server};
 use crate::node::trust;
 use crate::replay::Change;
 use crate::syntax::is_word;
-use crate::value::{Entry, GuardState};
+use crate::value::{Entry, Guard, Reason};
 
 #[derive(Clone, Copy)]
-enum Field {
+enum Field<'a> {
     Count(u64),
     Rate(f64),
-    Word(&'static str),
+    Word(&'a str),
     Null,
 }
 
-impl Field {
+impl Field<'_> {
     fn send(self, reply: Reply) {
         match self {
             Self::Count(count) => reply.count(count),
@@ -28,6 +29,15 @@ impl Field {
             Self::Null => reply.null(),
         }
     }
+}
+
+fn count(count: Option<u64>) -> Field<'static> {
+    count.map_or(Field::Null, Field::Count)
+}
+
+/// Seconds since a Unix time in milliseconds. What version 0.1 began has the time 0.
+fn age(since: u64, server: Server) -> Option<u64> {
+    (since > 0).then(|| server.now().saturating_sub(since) / 1000)
 }
 
 fn send_map(reply: Reply, fields: &[(&CStr, Field)]) {
@@ -143,15 +153,22 @@ pub fn cuckoo_debug<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 /// `BF.STATS` and `CF.STATS`.
 pub fn stats<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     describe(call, |entry, summary| {
-        let count = |count: Option<u64>| count.map_or(Field::Null, Field::Count);
-        // What version 0.1 began has no time.
-        let age = |since: u64| (since > 0).then(|| call.server.now().saturating_sub(since) / 1000);
-        let (guard_reason, guard_age) = match (entry.guard(), trust::suspension()) {
-            (GuardState::NeverBuilt, _) => (Some("never-built"), None),
-            (GuardState::Off(reason), _) => (Some(reason.name()), None),
-            (GuardState::On { .. }, Some(suspension)) => (Some(suspension.name()), None),
-            (GuardState::On { since }, None) => (None, age(since)),
+        let (server, guard, proof) = (call.server, entry.guard(), entry.proof().ok());
+        let (state, reason) = match guard.map(|guard| trust::verdict(&guard.claim, server)) {
+            None => ("off", Some(Reason::NeverBuilt)),
+            Some(Ok(())) => ("on", None),
+            Some(Err(Reason::Lagging)) => ("lagging", Some(Reason::Lagging)),
+            Some(Err(_)) if server.flags().is_replica() => ("off", Some(Reason::Replica)),
+            Some(Err(reason)) => ("off", Some(reason)),
         };
+        let rebuild_state = match entry.rebuild() {
+            None => "none",
+            Some(it) if rebuild::can_be_committed(it, server) => "running",
+            Some(_) => "dead",
+        };
+        let counter =
+            |of: fn(&Guard) -> &Cell<u64>| Field::Count(guard.map_or(0, |it| of(it).get()));
+        let idle_seconds = entry.filter().as_window().map(|window| window.spec().idle_seconds);
         let encoding = match summary.encoding {
             Encoding::List => "list",
             Encoding::Layers => "layers",
@@ -170,15 +187,29 @@ pub fn stats<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
             (c"layers", Field::Count(summary.layers.len() as u64)),
             (c"layout", Field::Word(if filter.is_imported() { "redisbloom" } else { "native" })),
             (c"window", count(summary.window)),
-            (c"guard", Field::Word(if guard_reason.is_none() { "on" } else { "off" })),
-            (c"rebuild", Field::Word(if rebuild.is_some() { "running" } else { "none" })),
+            (c"guard", Field::Word(state)),
+            (c"rebuild", Field::Word(rebuild_state)),
             (c"rebuild_items", count(rebuild.map(|it| it.next.count(0)))),
             (c"encoding", Field::Word(encoding)),
-            (c"guard_reason", guard_reason.map_or(Field::Null, Field::Word)),
-            (c"guard_age", count(guard_age)),
-            (c"rebuild_age", count(rebuild.and_then(|it| age(it.terms.began_at)))),
-            (c"rebuild_idle", count(rebuild.and_then(|it| age(it.heard_at)))),
+            (c"guard_reason", reason.map(Reason::name).map_or(Field::Null, Field::Word)),
+            (c"guard_age", count(proof.and_then(|it| age(it.committed_at, server)))),
+            (c"rebuild_age", count(rebuild.and_then(|it| age(it.terms.began_at, server)))),
+            (c"rebuild_idle", count(rebuild.and_then(|it| age(it.heard_at, server)))),
             (c"rebuild_lease", count(rebuild.map(|it| it.terms.lease_seconds.into()))),
+            (c"guard_followed", count(proof.map(|it| it.feed.is_followed.into()))),
+            (
+                c"guard_source",
+                proof.and_then(|it| it.feed.source.as_deref()).map_or(Field::Null, Field::Word),
+            ),
+            (c"guard_max_lag", count(proof.and_then(|it| it.max_lag))),
+            (c"guard_as_of", count(proof.map(|it| it.as_of.on_clock(trust::now(server))))),
+            (c"guard_lag", count(proof.map(|it| it.as_of.age(trust::now(server))))),
+            (c"guard_missed", count(proof.map(|it| it.missed))),
+            (c"guard_rows", count(guard.and_then(|it| it.rows))),
+            (c"guard_lookups", counter(|it| &it.lookups)),
+            (c"guard_rejections", counter(|it| &it.rejections)),
+            (c"guard_unguarded", counter(|it| &it.unguarded)),
+            (c"window_idle", count(idle_seconds.filter(|&it| it > 0).map(u64::from))),
         ];
         send_map(call.reply, &fields);
         Ok(())

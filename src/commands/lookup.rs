@@ -4,45 +4,31 @@ use super::Result;
 use super::call::{Call, context_for, timeless, usable};
 use super::items::{Bits, Items};
 use crate::filter::Layout;
-use crate::filter::group::first;
+use crate::host::Server;
 use crate::node::{metrics, trust};
 use crate::replay::Change;
 use crate::syntax::Bulk;
+use crate::value::Entry;
 
-/// Which filters may answer "absent".
-#[derive(Clone, Copy, PartialEq)]
-enum Believe {
-    /// Any; a missing key holds nothing.
-    Any,
-    /// Only one that is known to hold every item.
-    Guard,
-}
-
+/// Looks the items up in the key's filter. A missing key holds nothing.
 #[inline(always)]
-fn look_up(call: &Call, items: Items, believe: Believe, found: &mut Bits) -> Result {
+fn look_up(call: &Call, items: Items, found: &mut Bits) -> Result {
     let key = call.read()?;
-    let entry = match believe {
-        Believe::Any => usable(key.value())?,
-        Believe::Guard => {
-            usable(key.value())?.filter(|entry| entry.guards() && !trust::is_suspended())
-        }
-    };
-    match entry {
-        Some(entry) => {
-            let context = context_for(entry, call.server);
-            items.for_each_group(
-                #[inline(always)]
-                |group| found.push(entry.filter().contains(group, context), group.len()),
-            );
-        }
-        None if believe == Believe::Guard => {
-            items.for_each_group(|group| found.push(first(group.len()), group.len()));
-            metrics::UNGUARDED_LOOKUPS.add(found.len() as u64);
-        }
+    match usable(key.value())? {
+        Some(entry) => look_up_in(entry, items, call.server, found),
         None => items.for_each_group(|group| found.push(0, group.len())),
     }
     record(found.len() as u64, found.ones());
     Ok(())
+}
+
+#[inline(always)]
+fn look_up_in(entry: &Entry, items: Items, server: Server, found: &mut Bits) {
+    let context = context_for(entry, server);
+    items.for_each_group(
+        #[inline(always)]
+        |group| found.push(entry.filter().contains(group, context), group.len()),
+    );
 }
 
 #[inline(always)]
@@ -55,7 +41,7 @@ fn record(lookups: u64, found: u64) {
 #[inline(always)]
 pub fn exists<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let found = &mut Bits::default();
-    look_up(call, Items::One(&call.args[0]), Believe::Any, found)?;
+    look_up(call, Items::One(&call.args[0]), found)?;
     call.reply.boolean(found.ones() > 0);
     Ok(Change::Nothing)
 }
@@ -63,25 +49,46 @@ pub fn exists<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 /// `BF.MEXISTS` and `CF.MEXISTS`.
 pub fn mexists<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let found = &mut Bits::default();
-    look_up(call, Items::Args(call.args), Believe::Any, found)?;
+    look_up(call, Items::Args(call.args), found)?;
     call.reply.array(found.len());
     found.iter().for_each(|found| call.reply.boolean(found));
     Ok(Change::Nothing)
 }
 
 /// `BF.GUARD` and `CF.GUARD`.
+#[inline(always)]
 pub fn guard<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
-    let found = &mut Bits::default();
-    look_up(call, Items::Args(call.args), Believe::Guard, found)?;
-    call.reply.array(found.len());
-    found.iter().for_each(|found| call.reply.integer(found.into()));
+    let key = call.read()?;
+    let (entry, lookups) = (usable(key.value())?, call.args.len() as u64);
+    let guard = entry.and_then(Entry::guard);
+    call.reply.array(call.args.len());
+    if let Some(guard) = guard {
+        guard.lookups.update(|count| count + lookups);
+    }
+    match entry.zip(guard) {
+        Some((entry, guard)) if trust::verdict(&guard.claim, call.server).is_ok() => {
+            let found = &mut Bits::default();
+            look_up_in(entry, Items::Args(call.args), call.server, found);
+            found.iter().for_each(|found| call.reply.integer(found.into()));
+            guard.rejections.update(|count| count + lookups - found.ones());
+            record(lookups, found.ones());
+        }
+        _ => {
+            call.args.iter().for_each(|_| call.reply.integer(1));
+            if let Some(guard) = guard {
+                guard.unguarded.update(|count| count + lookups);
+            }
+            metrics::UNGUARDED_LOOKUPS.add(lookups);
+            record(lookups, lookups);
+        }
+    }
     Ok(Change::Nothing)
 }
 
 /// `BF.BULKEXISTS` and `CF.BULKEXISTS`.
 pub fn bulk_exists<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let found = &mut Bits::default();
-    look_up(call, Items::ToLookUp(Bulk::parse(call.args)?.check()?), Believe::Any, found)?;
+    look_up(call, Items::ToLookUp(Bulk::parse(call.args)?.check()?), found)?;
     call.reply.bulk(&found.digits());
     Ok(Change::Nothing)
 }

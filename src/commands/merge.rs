@@ -15,7 +15,11 @@ pub fn merge<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let Some(union) = union else { return call.acknowledge(Change::Nothing) };
     let mut key = call.write()?;
     match key.usable()? {
-        Some((destination, limits)) => destination.replace_filter(union, limits),
+        Some((destination, limits)) => {
+            // A rebuild would lack the merged items. This one could no longer have guarded.
+            destination.abort_rebuild(limits);
+            destination.replace_filter(union, limits);
+        }
         None => key.create(Entry::new(union), None),
     }
     drop(key);
@@ -26,7 +30,7 @@ pub fn merge<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 fn unite(call: &Call, resources: &mut dyn Resources) -> Result<Option<Filter>> {
     let destination = call.read()?;
     let destination = usable(destination.value())?;
-    if destination.is_some_and(|entry| entry.rebuild().is_some()) {
+    if destination.and_then(Entry::trusted_rebuild).is_some() && !call.server.flags().must_obey {
         return Err(Error::MergeIntoRebuild);
     }
     let keys = call.args.iter().map(|name| call.read_other(name)).collect::<Result<Vec<_>>>()?;

@@ -9,6 +9,7 @@ mod dump;
 mod error;
 mod inspect;
 mod items;
+mod lease;
 mod lookup;
 mod merge;
 mod rebuild;

@@ -3,13 +3,13 @@
 use super::call::{Call, Writing, timeless};
 use super::create::build;
 use super::items::Items;
-use super::{Error, Result, cause_of, window};
+use super::{Error, Result, cause_of, lease, window};
 use crate::filter::Layout;
-use crate::host::Arg;
+use crate::host::{Arg, Server};
 use crate::node::{Limits, metrics, trust};
 use crate::replay::{Change, Dialect, NextGeneration, Step};
 use crate::syntax::{self, Bulk, Form, Options, is_word, number};
-use crate::value::{Entry, Lineage, Reason, Rebuild};
+use crate::value::{Entry, Proof, Reason, Rebuild};
 
 /// A new generation with less than one part in this many of the old one's items is taken for the
 /// result of a failed export.
@@ -27,6 +27,9 @@ pub fn rebuild<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
             feed(call, token, Items::ToAdd(Bulk::parse(bulk)?.check()?))
         }
         [token, options @ ..] if is_word(action, "COMMIT") => commit(call, token, options),
+        [since, until, options @ ..] if is_word(action, "FRESH") => {
+            lease::fresh(call, since, until, options)
+        }
         [] | [_] if is_word(action, "ABORT") => abort(call, args.first()),
         [] if is_word(action, "DISTRUST") => distrust(call),
         _ => Err(Error::RebuildSyntax),
@@ -44,24 +47,38 @@ fn rebuilding<'k, 'a>(
     if is_named { Ok((entry, limits)) } else { Err(Error::StaleToken) }
 }
 
+/// Whether a plain `COMMIT` would be accepted. On a replica, that is for its primary to say.
+pub fn can_be_committed(rebuild: &Rebuild, server: Server) -> bool {
+    !rebuild.claim.has_ended() || server.flags().is_replica()
+}
+
 fn begin<'a>(call: &mut Call<'a>, args: &[Arg]) -> Result<Change<'a>> {
-    let (family, server, now) = (call.family, call.server, call.server.now());
+    let (family, server, now) = (call.family, call.server, trust::now(call.server));
     let (options, _) = syntax::parse(Form::Begin(family), args)?;
     window::check_unit(&options, &mut call.limits)?;
     let dialect = Dialect::of(&options, call.limits.must_obey());
+    // `AT` shows a `BEGIN` from a log that a client pipes in.
+    let is_original =
+        dialect == Dialect::Client && options.at.is_none() && !server.flags().is_replica();
     let mut key = call.write()?;
-    let running = key.usable()?.and_then(|(entry, _)| entry.rebuild());
+    let running = key.usable()?.and_then(|(entry, _)| entry.trusted_rebuild());
     let takes_over = running.is_some();
-    if dialect == Dialect::Client {
-        check_may_begin(running, now)?;
+    if is_original {
+        check_may_begin(running, &options, now.unix_ms)?;
     }
 
     let start = |entry: &mut Entry, limits: &mut Limits| {
-        let next = NextGeneration::new(entry.filter(), &options, dialect, now)
+        let next = NextGeneration::new(entry.filter(), &options, dialect, now.unix_ms)
             .ok_or(Error::RebuildWindow)?;
-        trust::with_epoch(|epoch| entry.begin_rebuild(next.spec, next.terms, epoch, limits))
+        let rebuild = entry
+            .begin_rebuild(next.spec, next.terms, now.unix_ms, limits)
             .map_err(Error::Create)?;
-        entry.rebuild_mut().into_iter().for_each(|rebuild| rebuild.heard_at = now);
+        if dialect == Dialect::Client {
+            let (feed, max_lag) = (options.feed(), options.lag);
+            let proof = Proof { feed, as_of: now, max_lag, committed_at: 0, missed: 0 };
+            rebuild.claim =
+                trust::claim_for_rebuild(if is_original { Ok(proof) } else { Err(Reason::Copied) });
+        }
         Ok::<_, Error>(next)
     };
     let (created, next) = match key.usable()? {
@@ -78,15 +95,18 @@ fn begin<'a>(call: &mut Call<'a>, args: &[Arg]) -> Result<Change<'a>> {
     drop(key);
     call.log(if takes_over { "a rebuild took over from a silent one" } else { "a rebuild began" });
     call.reply.bulk(next.terms.token.to_string().as_bytes());
-    // A rebuild from version 0.1 is passed on in its own dialect, whose rules it follows.
-    let began =
-        if next.terms.lineage == Lineage::Current { Step::Began(next) } else { Step::Verbatim };
-    Ok(Change::restated(|| created.map(Step::Created).into_iter().chain([began])))
+    Ok(Change::restated(|| created.map(Step::Created).into_iter().chain([Step::Began(next)])))
 }
 
-fn check_may_begin(running: Option<&Rebuild>, now: u64) -> Result {
-    if let Some(left) = trust::promotion_grace() {
-        return Err(Error::JustPromoted { seconds: left.as_millis().div_ceil(1000) as u64 });
+fn check_may_begin(running: Option<&Rebuild>, options: &Options, now: u64) -> Result {
+    if !options.followed
+        && let Some((left, reason)) = trust::failover_grace()
+    {
+        let seconds = left.as_millis().div_ceil(1000) as u64;
+        return Err(match reason {
+            Reason::Promotion => Error::JustPromoted { seconds },
+            _ => Error::JustLostReplica { seconds },
+        });
     }
     let lease_end = running.map_or(0, |it| it.heard_at + u64::from(it.terms.lease_seconds) * 1000);
     if now < lease_end {
@@ -100,17 +120,26 @@ fn feed<'a>(call: &mut Call<'a>, token: &Arg, items: Items) -> Result<Change<'a>
     let now = call.server.now();
     let mut key = call.write()?;
     let (entry, limits) = rebuilding(&mut key, Some(token))?;
-    entry.rebuild_mut().into_iter().for_each(|rebuild| rebuild.heard_at = now);
-    let (mut new, mut changed, mut refusal) = (0, false, None);
+    // A worker need not finish a scan that it cannot commit. A rebuild that began elsewhere takes
+    // its items all the same, since the stream that brings them may commit it.
+    if entry.rebuild().is_some_and(|it| it.claim.has_lost_proof()) && !limits.must_obey() {
+        return Err(Error::NoRebuild);
+    }
+    let (mut rows, mut new, mut changed, mut refusal) = (0, 0, false, None);
     items.for_each_group(|group| {
         let added = entry.feed_rebuild(group, 0, timeless(), limits);
         new += u64::from(added.new.count_ones());
         changed |= added.changed;
         refusal = refusal.or(added.refusal);
-        metrics::ADDS.add(group.len() as u64);
+        rows += group.len() as u64;
         metrics::GROWTHS.add(added.growths);
         metrics::REFUSALS.add(added.refused.count_ones());
     });
+    metrics::ADDS.add(rows);
+    if let Some(rebuild) = entry.rebuild_mut() {
+        rebuild.heard_at = now;
+        rebuild.rows += rows;
+    }
     drop(key);
     if let Some(cause) = refusal {
         call.log(&format!(
@@ -127,26 +156,66 @@ fn feed<'a>(call: &mut Call<'a>, token: &Arg, items: Items) -> Result<Change<'a>
 fn commit<'a>(call: &mut Call<'a>, token: &Arg, args: &[Arg]) -> Result<Change<'a>> {
     let (options, _) = syntax::parse(Form::Commit(call.family), args)?;
     window::check_unit(&options, &mut call.limits)?;
-    let now = call.server.now();
+    let (server, now) = (call.server, trust::now(call.server));
+    // As for `BEGIN`. Refusing the swap would lose the items that the log sent to the rebuild.
+    let is_replayed = call.limits.must_obey() || options.at.is_some();
     let mut key = call.write()?;
     let (entry, limits) = rebuilding(&mut key, Some(token))?;
-    let Rebuild { next, terms, items_before, .. } = entry.rebuild().ok_or(Error::NoRebuild)?;
-    let (items, items_before, token) = (next.count(0), *items_before, terms.token);
-    let is_too_small = items == 0 || items.saturating_mul(LEAST_PART) < items_before;
-    if is_too_small && !options.force && !limits.must_obey() {
-        return Err(Error::RebuildTooSmall { items, items_before });
+    let rebuild = entry.rebuild().filter(|it| is_replayed || can_be_committed(it, server));
+    let rebuild = rebuild.ok_or(Error::NoRebuild)?;
+    if !options.force && !limits.must_obey() {
+        check_size(rebuild, entry.guard().and_then(|guard| guard.rows))?;
     }
-    // Version 0.1 logged no time, and 0 stands for that.
-    let at = options.at.unwrap_or(if limits.must_obey() { 0 } else { now });
-    trust::with_epoch(|epoch| entry.commit_rebuild(at, epoch, limits));
-    let state = if entry.guards() { "on" } else { "off" };
+    let (token, items, rows) = (rebuild.terms.token, rebuild.next.count(0), rebuild.rows);
+    let proof = match rebuild.claim.proof() {
+        Ok(&begun) if !is_replayed => {
+            // The new generation has had every add since it began, and so those of later renewals.
+            let as_of = match entry.proof() {
+                Ok(old) if old.feed == begun.feed && old.as_of.age(now) < begun.as_of.age(now) => {
+                    old.as_of
+                }
+                _ => begun.as_of,
+            };
+            Ok(Proof { as_of, committed_at: now.unix_ms, missed: options.missed, ..begun })
+        }
+        _ => Err(trust::reason_for_foreign(server)),
+    };
+    let guard = entry.commit_rebuild(limits).ok_or(Error::NoRebuild)?;
+    guard.rows = proof.is_ok().then_some(rows);
+    guard.claim = trust::claim_for_guard(proof);
+    let state = match trust::verdict(&guard.claim, server) {
+        Ok(()) => "on",
+        Err(Reason::Lagging) => "lagging",
+        Err(_) => "off",
+    };
     drop(key);
     call.log(&format!("a rebuild of {items} items was committed, and the guard is {state}"));
+    let at = options.at.unwrap_or(now.unix_ms);
     call.acknowledge(Change::restated(|| [Step::Committed { token, at }]))
 }
 
+/// Refuses what looks like the result of a failed export. Rows are compared where the last rebuild's
+/// are known, because the old generation also counts the rows that have been deleted since.
+fn check_size(rebuild: &Rebuild, rows_before: Option<u64>) -> Result {
+    let held = rebuild.next.count(0);
+    let (items, items_before) = match rows_before {
+        Some(rows_before) => (rebuild.rows, rows_before),
+        None => (held, rebuild.items_before),
+    };
+    if held == 0 || items.saturating_mul(LEAST_PART) < items_before {
+        return Err(Error::RebuildTooSmall { items, items_before });
+    }
+    Ok(())
+}
+
 fn abort<'a>(call: &mut Call<'a>, token: Option<&Arg>) -> Result<Change<'a>> {
-    rebuilding(&mut call.write()?, token).map(|(entry, limits)| entry.abort_rebuild(limits))?;
+    let aborted =
+        rebuilding(&mut call.write()?, token).map(|(entry, limits)| entry.abort_rebuild(limits));
+    // Version 0.2 dropped a dead rebuild unannounced, so nodes that followed it may differ in those.
+    if aborted.is_err() && call.limits.must_obey() {
+        return call.acknowledge(Change::Nothing);
+    }
+    aborted?;
     call.log("the rebuild was aborted");
     call.acknowledge(Change::Verbatim)
 }
@@ -166,12 +235,20 @@ fn distrust<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 
 /// `BF.DISTRUST`, which ends every guard and rebuild of both families.
 pub fn distrust_all<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
-    let reason = match call.args.first() {
-        None => Reason::Distrusted,
-        Some(word) => {
-            let mut reasons = Reason::ALL.into_iter().filter(|&reason| reason != Reason::Copied);
-            reasons.find(|reason| is_word(word, reason.name())).ok_or(Error::UnknownReason)?
-        }
-    };
-    call.acknowledge(Change::verbatim_if(trust::end_all_as_told(call.server, reason)))
+    // Version 0.2 wrote this command into its logs, with one of these.
+    const REASONS: [&str; 9] = [
+        "restart",
+        "promotion",
+        "diverged",
+        "restored",
+        "moved",
+        "cleared",
+        "refused-add",
+        "distrusted",
+        "upgrade",
+    ];
+    if call.args.first().is_some_and(|word| !REASONS.iter().any(|it| is_word(word, it))) {
+        return Err(Error::UnknownReason);
+    }
+    call.acknowledge(Change::verbatim_if(trust::end_all(call.server, Reason::Distrusted)))
 }

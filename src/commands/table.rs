@@ -176,7 +176,7 @@ commands! {
         c"Tells for each item whether the database must be asked.";
     "bf.rebuild", Maintain, rebuild::rebuild, REBUILD, PER_ITEM,
         c"Fills a new generation of the filter while the old one answers.";
-    "bf.distrust", Distrust, rebuild::distrust_all, BF_DISTRUST, CONSTANT,
+    "bf.distrust", Distrust, rebuild::distrust_all, BF_DISTRUST, c"O(G) for G guards",
         c"Ends every guard and rebuild on the server, of both families.";
     "bf.merge", Add, merge::merge, BF_MERGE, PER_BYTE,
         c"Unites filters of the same shape and seed.";

@@ -1,4 +1,4 @@
-//! Reading the server's `INFO` and `CONFIG`, and adding a section to `INFO`.
+//! Reading the server's `INFO`, and adding a section to it.
 
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
@@ -37,31 +37,6 @@ impl Server<'_> {
     pub fn info(self, section: &CStr) -> Report {
         // SAFETY: the server needs no context for a report that we free.
         Report(unsafe { api!(RedisModule_GetServerInfo)(null_mut(), section.as_ptr()) })
-    }
-
-    /// The value of one of the server's settings, unless `CONFIG` has been disabled.
-    pub fn config(self, name: &CStr) -> Option<Vec<u8>> {
-        if self.ctx.is_null() {
-            return None;
-        }
-        // SAFETY: the context is live, "cc" takes two C strings, the reply's functions accept null,
-        // and the bytes are copied before the reply is freed.
-        unsafe {
-            let (command, format) = (c"CONFIG".as_ptr(), c"cc".as_ptr());
-            let reply =
-                api!(RedisModule_Call)(self.ctx, command, format, c"GET".as_ptr(), name.as_ptr());
-            if reply.is_null() {
-                return None;
-            }
-            let (element, mut len) = (api!(RedisModule_CallReplyArrayElement)(reply, 1), 0);
-            let start = (!element.is_null())
-                .then(|| api!(RedisModule_CallReplyStringPtr)(element, &mut len));
-            let value = start
-                .filter(|start| !start.is_null())
-                .map(|start| std::slice::from_raw_parts(start.cast(), len).to_vec());
-            api!(RedisModule_FreeCallReply)(reply);
-            value
-        }
     }
 }
 

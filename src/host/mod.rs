@@ -43,7 +43,7 @@ pub use self::configs::Config;
 pub use self::data_type::{Callbacks, DataType};
 pub use self::defrag::Defrag;
 pub use self::docs::{Param, Value};
-pub use self::events::{Event, Listener, Load};
+pub use self::events::{Event, Listener};
 pub use self::info::InfoSection;
 pub use self::key::{Keys, ReadKey, WriteKey, WrongType};
 pub use self::rdb::{Rdb, Rewrite};

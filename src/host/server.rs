@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use redis_module::raw::{self, RedisModuleCtx};
 
-use super::{Arg, OK, Reply, c_text, find_function, is_valkey};
+use super::{Arg, Reply, c_text, find_function, is_valkey};
 
 #[derive(Clone, Copy)]
 pub struct Server<'a> {
@@ -37,11 +37,8 @@ macro_rules! flags {
 
 flags! {
     is_loading: REDISMODULE_CTX_FLAGS_LOADING;
-    /// A Cluster's replica does not say so until its first tick.
     is_replica: REDISMODULE_CTX_FLAGS_SLAVE;
-    is_linked: REDISMODULE_CTX_FLAGS_REPLICA_IS_ONLINE;
     is_cluster: REDISMODULE_CTX_FLAGS_CLUSTER;
-    is_child: REDISMODULE_CTX_FLAGS_IS_CHILD;
     is_in_script: REDISMODULE_CTX_FLAGS_LUA;
     has_child: REDISMODULE_CTX_FLAGS_ACTIVE_CHILD;
     has_aof: REDISMODULE_CTX_FLAGS_AOF;
@@ -104,25 +101,6 @@ impl<'a> Server<'a> {
         version >= major << 16 | minor << 8
     }
 
-    /// Whether the Cluster's configuration has this node as a replica.
-    pub fn is_cluster_replica(self) -> bool {
-        // SAFETY: the server gives null or the node's id, which has no NUL after it. Valkey needs
-        // one, so the id is copied. Null stands for each detail that is not wanted.
-        unsafe {
-            let id = api!(RedisModule_GetMyClusterID)();
-            if id.is_null() {
-                return false;
-            }
-            let id = c_text(std::slice::from_raw_parts(
-                id.cast(),
-                raw::REDISMODULE_NODE_ID_LEN as usize,
-            ));
-            let (describe, mut flags) = (api!(RedisModule_GetClusterNodeInfo), 0);
-            describe(self.ctx, id.as_ptr(), null_mut(), null_mut(), null_mut(), &mut flags) == OK
-                && flags as u32 & raw::REDISMODULE_NODE_SLAVE != 0
-        }
-    }
-
     /// Whether Redis is taking over the slot of `key` from another node, as a whole.
     pub fn is_importing(self, key: &Arg) -> bool {
         // SAFETY: the key is live, and each function is tested before use.
@@ -144,6 +122,16 @@ impl<'a> Server<'a> {
     pub fn now(self) -> u64 {
         // SAFETY: takes no arguments.
         unsafe { api!(RedisModule_Milliseconds)() as u64 }
+    }
+
+    /// The same when the running command began, which newer servers know without reading the clock.
+    #[inline]
+    pub fn command_time(self) -> u64 {
+        // SAFETY: takes no arguments, and is tested before use.
+        unsafe {
+            raw::RedisModule_CachedMicroseconds
+                .map_or_else(|| self.now(), |get| get() as u64 / 1000)
+        }
     }
 
     pub fn warn(self, message: &str) {

@@ -72,12 +72,6 @@ thread_local! {
 }
 
 impl Server<'_> {
-    /// Whether the server is paused for a failover. Passing anything on then would crash it.
-    pub fn must_stay_silent(self) -> bool {
-        // SAFETY: takes no arguments.
-        unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }
-    }
-
     /// Passes the running command on as it came.
     #[inline]
     pub fn replicate_verbatim(self) {
@@ -86,7 +80,17 @@ impl Server<'_> {
         unsafe { api!(RedisModule_ReplicateVerbatim)(self.ctx) };
     }
 
+    /// Sends a command to replicas and the AOF.
     pub fn replicate(self, command: &CStr, words: &[Word]) {
+        self.send(command, c"v", words);
+    }
+
+    /// Sends a command to replicas, and keeps it out of the AOF.
+    pub fn tell_replicas(self, command: &CStr, words: &[Word]) {
+        self.send(command, c"Av", words);
+    }
+
+    fn send(self, command: &CStr, format: &CStr, words: &[Word]) {
         assert!(!self.ctx.is_null(), "a data type's callback cannot replicate");
         let mut copies = Vec::new();
         let mut strings = SmallVec::<_, 24>::new();
@@ -112,12 +116,13 @@ impl Server<'_> {
                 }
             }
         });
-        // SAFETY: "v" takes an array of strings and a `size_t`, and retains each string.
+        // SAFETY: in both formats only "v" takes arguments: an array of strings, each of which it
+        // retains, and a `size_t`.
         unsafe {
             api!(RedisModule_Replicate)(
                 self.ctx,
                 command.as_ptr(),
-                c"v".as_ptr(),
+                format.as_ptr(),
                 strings.as_ptr(),
                 strings.len(),
             )

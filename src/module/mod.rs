@@ -7,8 +7,8 @@ use std::ffi::CStr;
 use crate::commands::table::COMMANDS;
 use crate::filter::Family;
 use crate::host::{self, Arg, Event, InfoSection, Listener, Loading, Module, Server};
-use crate::node::{self, metrics, names, settings, transfer, trust};
-use crate::replay::{self, readers};
+use crate::node::{limits, metrics, names, settings, transfer, trust};
+use crate::replay::readers;
 
 struct Ironbloom;
 
@@ -70,17 +70,11 @@ fn register_commands(server: Loading) -> Result<(), String> {
 }
 
 impl Listener for Ironbloom {
-    fn hear(server: Server, event: Event) {
-        transfer::hear(event);
-        trust::hear(server, event);
-        node::limits_hear(server, event);
-        readers::hear(server, event);
-        if event == Event::Tick {
-            replay::tell_of_ended_guards(server);
-        } else if event == Event::BecamePrimary {
-            // Nothing can go into the stream from inside this event, and replicas are coming.
-            server.tick_soon::<Self>();
-        }
+    fn on_event(server: Server, event: Event) {
+        transfer::on_event(event);
+        trust::on_event(server, event);
+        limits::on_event(server, event);
+        readers::on_event(server, event);
     }
 }
 

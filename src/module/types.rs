@@ -4,11 +4,11 @@ use crate::commands::cause_of;
 use crate::filter::{self, Family, Mover, Sink, Source};
 use crate::host::{Arg, Callbacks, Defrag, Loading, Rdb, Rewrite, Server};
 use crate::node::names::{self, Name};
-use crate::node::transfer::{self, Incoming};
-use crate::node::{Limits, metrics};
+use crate::node::transfer::Incoming;
+use crate::node::{Limits, metrics, trust};
 use crate::replay::readers;
 use crate::value::rdb::{self, TypeName};
-use crate::value::{Audience, Entry, chunks};
+use crate::value::{Entry, chunks};
 
 /// Above this size, freeing takes long enough to be worth the background thread.
 const LARGE_BYTES: u64 = 1 << 20;
@@ -53,7 +53,7 @@ fn receive(
         incoming.server.warn(&format!("ironbloom cannot {action} a filter: {}", cause_of(cause)))
     };
     let mut entry = build(&incoming, &mut Limits::for_arrival(key)).inspect_err(warn).ok()?;
-    incoming.check(&entry);
+    trust::note_loaded(incoming.server, &mut entry);
     metrics::count_in(&mut entry);
     readers::note_change();
     Some(entry)
@@ -71,20 +71,18 @@ impl<const IS_CUCKOO: bool, const HAS_REDISBLOOMS_NAME: bool> Callbacks
     }
 
     fn save(entry: &Entry, out: &mut Rdb) {
-        rdb::save(entry.view(transfer::audience_for(entry), clock), Self::NAME, &mut Adapter(out));
+        rdb::save(entry.view(clock), Self::NAME, &mut Adapter(out));
     }
 
     fn rewrite(entry: &Entry, out: &mut Rewrite) {
         let command = Name(Self::FAMILY.pick(c"IBF.LOADCHUNK", c"ICF.LOADCHUNK")).get();
-        for chunk in chunks::all(entry.view(Audience::Successor, clock)) {
+        for chunk in chunks::all(entry.view(clock)) {
             out.emit(command, chunk.cursor, &chunk.bytes);
         }
     }
 
     fn copy(entry: &Entry, to: &Arg) -> Option<Entry> {
-        receive("copy", Some(to), |incoming, limits| {
-            entry.view(Audience::OtherKey, clock).copy(incoming, limits)
-        })
+        receive("copy", Some(to), |incoming, limits| entry.view(clock).copy(incoming, limits))
     }
 
     fn digest(entry: &Entry) -> u128 {
@@ -106,12 +104,11 @@ impl<const IS_CUCKOO: bool, const HAS_REDISBLOOMS_NAME: bool> Callbacks
     /// `RENAME` and `MOVE` come by here on every server and in replay, so nothing need be sent.
     fn unlinked(entry: &mut Entry, key: &Arg) {
         let server = Server::without_client();
-        if entry.claims_trust() && !server.flags().is_loading() {
+        if entry.note_moved() {
             let key = names::for_log(key);
             server
                 .notice(&format!("{key}: the guard and any rebuild have ended (moved or removed)"));
         }
-        entry.note_moved();
         readers::note_change();
     }
 

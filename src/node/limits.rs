@@ -21,7 +21,7 @@ static CREDIT: AtomicU64 = AtomicU64::new(0);
 /// Whether the server evicted keys when it was last asked.
 static EVICTS: AtomicBool = AtomicBool::new(false);
 
-pub fn hear(server: Server, event: Event) {
+pub fn on_event(server: Server, event: Event) {
     if event == Event::Tick {
         CREDIT.store(0, Relaxed);
         EVICTS.store(server.flags().evicts(), Relaxed);

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{settings, trust};
+use crate::host::Server;
 use crate::value::Entry;
 
 /// A total that is only raised under the server's lock.
@@ -69,7 +70,7 @@ pub fn bytes() -> u64 {
 }
 
 pub fn fields() -> Vec<(&'static CStr, String)> {
-    let [guards_on, guards_lost, rebuilds] = trust::counts();
+    let trust = trust::counts(Server::without_client());
     let counts = [
         (c"filters", filters()),
         (c"bytes", bytes()),
@@ -78,9 +79,10 @@ pub fn fields() -> Vec<(&'static CStr, String)> {
         (c"definite_misses", DEFINITE_MISSES.get()),
         (c"growths", GROWTHS.get()),
         (c"refusals", REFUSALS.get()),
-        (c"guards_on", guards_on),
-        (c"guards_lost", guards_lost),
-        (c"rebuilds_running", rebuilds),
+        (c"guards_on", trust.guards_on),
+        (c"guards_lagging", trust.guards_lagging),
+        (c"guards_lost", trust.guards_lost),
+        (c"rebuilds_running", trust.rebuilds_running),
         (c"unguarded_lookups", UNGUARDED_LOOKUPS.get()),
     ];
     let counts = counts.into_iter().map(|(name, count)| (name, count.to_string()));

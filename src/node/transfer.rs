@@ -1,47 +1,28 @@
-//! Where a value that is being saved goes, and where one that is being loaded comes from.
+//! Where a value that is being loaded comes from.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::trust;
-use crate::host::{Arg, Event, Load, Server};
-use crate::value::{Arrival, Audience, Entry, Epoch, Reason};
+use crate::host::{Arg, Event, Server};
+use crate::value::Arrival;
 
-static IS_SAVING: AtomicBool = AtomicBool::new(false);
-static IS_SYNCING: AtomicBool = AtomicBool::new(false);
 static IS_LOADING: AtomicBool = AtomicBool::new(false);
+/// Whether the data set that is loading, or last did, is a primary's.
+static IS_FULL_SYNC: AtomicBool = AtomicBool::new(false);
 static VALKEY_IMPORTS: AtomicU64 = AtomicU64::new(0);
 
-pub fn hear(event: Event) {
+pub fn on_event(event: Event) {
     match event {
-        Event::SavingStarted { .. } => IS_SAVING.store(true, Relaxed),
-        Event::SavingEnded { .. } => IS_SAVING.store(false, Relaxed),
-        Event::LoadingStarted(load) => {
+        Event::LoadingStarted { is_full_sync } => {
             IS_LOADING.store(true, Relaxed);
-            IS_SYNCING.store(load == Load::Primary, Relaxed);
+            IS_FULL_SYNC.store(is_full_sync, Relaxed);
         }
-        Event::LoadingEnded => {
-            IS_LOADING.store(false, Relaxed);
-            IS_SYNCING.store(false, Relaxed);
-        }
+        Event::LoadingEnded => IS_LOADING.store(false, Relaxed),
         Event::SlotImport { is_running } => {
             let imports = VALKEY_IMPORTS.load(Relaxed);
             VALKEY_IMPORTS
                 .store(if is_running { imports + 1 } else { imports.saturating_sub(1) }, Relaxed);
         }
         _ => {}
-    }
-}
-
-/// Whom the server is saving `entry` for. A snapshot, a full sync and a slot's migration are written
-/// by a forked child or between the events of a save; anything else is `DUMP` or `MIGRATE`.
-#[inline]
-pub fn audience_for(entry: &Entry) -> Audience {
-    let is_whole_data_set =
-        || IS_SAVING.load(Relaxed) || Server::without_client().flags().is_child();
-    if entry.is_same_for_everyone() || is_whole_data_set() {
-        Audience::Successor
-    } else {
-        Audience::Client
     }
 }
 
@@ -57,35 +38,16 @@ pub struct Incoming<'a> {
     pub key: Option<&'a Arg>,
 }
 
-impl Incoming<'_> {
-    fn is_import(&self) -> bool {
-        self.key.is_some_and(is_importing)
-    }
-
-    /// Ends all guards if a client has brought one, as by feeding us an AOF or part of an RDB file.
-    /// It cannot be just this one, since replicas believe what they are sent and nothing can be
-    /// added to the stream from inside `RESTORE`.
-    pub fn check(&self, entry: &Entry) {
-        if entry.claims_trust() && !self.server.flags().must_obey && !self.is_import() {
-            trust::end_all(self.server, Reason::Restored);
-        }
-    }
-}
-
 impl Arrival for Incoming<'_> {
-    fn with_epoch(&self, visit: &mut dyn FnMut(&Epoch)) {
-        trust::with_epoch(visit);
-    }
-
     fn clock(&self) -> u64 {
         self.server.now()
     }
 
     fn is_fresh(&self) -> bool {
-        IS_SYNCING.load(Relaxed) || (!IS_LOADING.load(Relaxed) && self.is_import())
-    }
-
-    fn is_replicas_data_set(&self) -> bool {
-        IS_LOADING.load(Relaxed) && trust::is_replica()
+        if IS_LOADING.load(Relaxed) {
+            IS_FULL_SYNC.load(Relaxed)
+        } else {
+            self.key.is_some_and(is_importing)
+        }
     }
 }

@@ -1,277 +1,191 @@
-//! Whether guards can be believed on this server.
+//! Whether a key may answer 0 to `GUARD`.
 //!
-//! A guard claims that its key has seen every acknowledged add. Where the server may have lost
-//! writes, the [`Epoch`] ends, and with it every guard and rebuild. Where it only may be missing them
-//! for now, guards are *suspended*. Only a primary ends an epoch; the stream tells the others.
+//! It may only on a [`Proof`], which a client's `COMMIT` on a primary gives, and `FRESH` renews and
+//! passes on to replicas. No proof is ever loaded, so only what happens in this process can end one.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
 
-use super::data_files::DataFiles;
-use super::peers::Peers;
-use crate::host::{Event, Load, Server};
-use crate::value::{Epoch, Reason};
+use super::replicas;
+use super::settings::FAILOVER_GRACE;
+use crate::host::{Event, Server};
+use crate::value::{Claim, Entry, Moment, Proof, Reason};
 
-/// Why guards answer 1 for now, though they are whole.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Suspension {
-    /// This replica does not hear its primary.
-    LinkDown,
-    /// This primary has just lost a replica, which may have been promoted.
-    ReplicaLost,
-}
-
-impl Suspension {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::LinkDown => "link-down",
-            Self::ReplicaLost => "replica-lost",
-        }
+/// The one decision: `Ok` if the key with this claim may answer 0 now.
+#[inline]
+pub fn verdict(claim: &Claim, server: Server) -> Result<(), Reason> {
+    let proof = claim.proof()?;
+    if proof.missed > 0 {
+        Err(Reason::MissedRows)
+    } else if proof.max_lag.is_some_and(|max_lag| proof.as_of.age(now(server)) > max_lag) {
+        Err(Reason::Lagging)
+    } else if !proof.feed.is_followed && replicas::are_behind(server) {
+        Err(Reason::ReplicaLag)
+    } else {
+        Ok(())
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Role {
-    #[default]
-    Primary,
-    Replica {
-        is_linked: bool,
-    },
+/// The time of the running command.
+#[inline]
+pub fn now(server: Server) -> Moment {
+    Moment { unix_ms: server.command_time(), instant: Instant::now() }
 }
 
-#[derive(Default)]
+/// Claims that may still belong to a key. Keys are also freed on other threads, which only drop
+/// their reference.
+struct Claims(Vec<Weak<Claim>>);
+
+impl Claims {
+    fn add(&mut self, proof: Result<Proof, Reason>) -> Arc<Claim> {
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|claim| claim.strong_count() > 0);
+            self.0.reserve(self.0.len());
+        }
+        let claim = Claim::new(proof);
+        self.0.push(Arc::downgrade(&claim));
+        claim
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Arc<Claim>> {
+        self.0.iter().filter_map(Weak::upgrade)
+    }
+}
+
 struct Trust {
-    epoch: Epoch,
-    /// Why the epoch ended, until the stream has been told.
-    untold: Option<Reason>,
-    suspension: Option<Suspension>,
-    role: Role,
-    peers: Peers,
-    files: DataFiles,
-    /// The data set has been loaded, or there was none.
-    has_started: bool,
-    is_saving_rdb: bool,
-    /// The files that are being loaded may lack writes.
-    loads_old_files: bool,
+    guards: Claims,
+    rebuilds: Claims,
+    /// The last load of the data set or change of role. Adds from before may be lost.
+    last_break: Option<Moment>,
+    /// When, and why, another primary last became possible.
+    last_failover: Option<(Instant, Reason)>,
 }
 
-static TRUST: LazyLock<Mutex<Trust>> = LazyLock::new(Mutex::default);
-// Copies of two of its fields, for commands that have no time to lock.
-static IS_SUSPENDED: AtomicBool = AtomicBool::new(false);
-static HAS_UNTOLD: AtomicBool = AtomicBool::new(false);
+static TRUST: Mutex<Trust> = Mutex::new(Trust {
+    guards: Claims(Vec::new()),
+    rebuilds: Claims(Vec::new()),
+    last_break: None,
+    last_failover: None,
+});
 
 fn trust() -> MutexGuard<'static, Trust> {
     TRUST.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[inline]
-pub fn is_suspended() -> bool {
-    IS_SUSPENDED.load(Relaxed)
+pub fn claim_for_guard(proof: Result<Proof, Reason>) -> Arc<Claim> {
+    trust().guards.add(proof)
 }
 
-pub fn suspension() -> Option<Suspension> {
-    trust().suspension
+pub fn claim_for_rebuild(proof: Result<Proof, Reason>) -> Arc<Claim> {
+    trust().rebuilds.add(proof)
 }
 
-pub fn is_replica() -> bool {
-    trust().role != Role::Primary
+/// Why a generation that was loaded or replayed does not guard.
+pub fn reason_for_foreign(server: Server) -> Reason {
+    if server.flags().is_loading() { Reason::Restart } else { Reason::Copied }
 }
 
-/// For how much longer no rebuild may begin, because the old primary may still take adds.
-pub fn promotion_grace() -> Option<Duration> {
-    let trust = trust();
-    trust.peers.promotion_grace().filter(|_| trust.role == Role::Primary)
+/// Puts the guard of an entry that has been loaded, if it has one, on the list.
+pub fn note_loaded(server: Server, entry: &mut Entry) {
+    if let Some(guard) = entry.guard_mut() {
+        guard.claim = claim_for_guard(Err(reason_for_foreign(server)));
+    }
 }
 
-pub fn with_epoch<T>(visit: impl FnOnce(&Epoch) -> T) -> T {
-    visit(&trust().epoch)
+/// Whether this process has had the same data and role ever since `unix_ms`.
+pub fn is_unbroken_since(unix_ms: u64, now: Moment) -> bool {
+    trust().last_break.is_none_or(|last| unix_ms > last.on_clock(now))
 }
 
-/// Guards that are on, guards that were lost, and running rebuilds.
-pub fn counts() -> [u64; 3] {
+/// For how much longer, and why, the application's adds may be going to another primary.
+pub fn failover_grace() -> Option<(Duration, Reason)> {
+    let (at, reason) = trust().last_failover?;
+    let left = Duration::from_secs(FAILOVER_GRACE.get()).checked_sub(at.elapsed())?;
+    Some((left, reason))
+}
+
+/// The figures in `INFO`.
+#[derive(Default)]
+pub struct Counts {
+    pub guards_on: u64,
+    /// Those that can come on again without a rebuild.
+    pub guards_lagging: u64,
+    /// Those that wait for a rebuild.
+    pub guards_lost: u64,
+    pub rebuilds_running: u64,
+}
+
+pub fn counts(server: Server) -> Counts {
+    let mut counts = Counts::default();
     // A crash report asks too, possibly from under the lock.
-    let Ok(trust) = TRUST.try_lock() else { return [0; 3] };
-    let epoch = &trust.epoch;
-    [if is_suspended() { 0 } else { epoch.guards() }, epoch.lost_guards(), epoch.rebuilds()]
+    let Ok(trust) = TRUST.try_lock() else { return counts };
+    let is_replica = server.flags().is_replica();
+    for claim in trust.guards.iter() {
+        match verdict(&claim, server) {
+            Ok(()) => counts.guards_on += 1,
+            Err(Reason::Lagging | Reason::ReplicaLag) => counts.guards_lagging += 1,
+            Err(reason) if reason == Reason::Copied || is_replica => {}
+            Err(_) => counts.guards_lost += 1,
+        }
+    }
+    counts.rebuilds_running = trust.rebuilds.iter().filter(|it| !it.has_ended()).count() as u64;
+    counts
 }
 
-/// Ends every guard and rebuild by this server's own decision.
-pub fn end_all(server: Server, reason: Reason) {
-    trust().decide_end(server, reason);
+/// Ends every guard and rebuild that has a proof, and tells whether there was any.
+pub fn end_all(server: Server, reason: Reason) -> bool {
+    end_where(server, reason, |claim| claim.proof().is_ok())
 }
 
-/// The same by a command, which goes into the stream itself. Tells whether there were any.
-pub fn end_all_as_told(server: Server, reason: Reason) -> bool {
-    trust().end_epoch(server, reason)
-}
-
-#[inline]
-pub fn has_untold() -> bool {
-    HAS_UNTOLD.load(Relaxed)
-}
-
-/// The reason that the stream has yet to be told.
-pub fn take_untold() -> Option<Reason> {
-    HAS_UNTOLD.store(false, Relaxed);
-    trust().untold.take()
+fn end_where(server: Server, reason: Reason, is_affected: impl Fn(&Claim) -> bool) -> bool {
+    let trust = trust();
+    let [guards, rebuilds] = [&trust.guards, &trust.rebuilds]
+        .map(|claims| claims.iter().filter(|it| is_affected(it) && it.end(reason)).count());
+    let any = guards + rebuilds > 0;
+    if any {
+        let is_replica = server.flags().is_replica();
+        let reason = if is_replica { Reason::Replica } else { reason }.name();
+        server.warn(&format!("{guards} guards and {rebuilds} rebuilds have ended ({reason})"));
+    }
+    any
 }
 
 /// Called when the module has loaded.
 pub fn start(server: Server) {
-    let mut trust = trust();
-    trust.files.take_marker();
-    let flags = server.flags();
-    if flags.is_replica() {
-        trust.role = Role::Replica { is_linked: flags.is_linked() };
-    }
-    trust.update_suspension(server);
+    note_break(server);
+    replicas::look(server);
 }
 
-pub fn hear(server: Server, event: Event) {
-    // Nothing that a forked child learns would reach the server.
-    if matches!(event, Event::SavingEnded { .. }) && server.flags().is_child() {
-        return;
+pub fn on_event(server: Server, event: Event) {
+    match event {
+        Event::RoleChanged { is_primary } => {
+            // A replica gives a reason of its own, so this one shows only after a promotion.
+            end_where(server, Reason::Promotion, |_| true);
+            note_break(server);
+            replicas::look(server);
+            trust().last_failover = is_primary.then(|| (Instant::now(), Reason::Promotion));
+        }
+        // A fork may be for a replica that is gone again before the next tick.
+        Event::Tick | Event::ReplicasChanged | Event::Forked => check_replicas(server),
+        Event::LoadingEnded => note_break(server),
+        Event::DatabasesSwapped => _ = end_all(server, Reason::Moved),
+        Event::LoadingStarted { .. } | Event::SavingStarted | Event::SlotImport { .. } => {}
     }
-    let mut trust = trust();
-    trust.hear(server, event);
-    trust.update_suspension(server);
 }
 
-fn is_configured_as_replica(server: Server) -> bool {
-    server.flags().is_replica() || server.is_cluster_replica()
+fn note_break(server: Server) {
+    trust().last_break = Some(Moment { unix_ms: server.now(), instant: Instant::now() });
 }
 
-impl Trust {
-    fn has_claims(&self) -> bool {
-        self.epoch.guards() + self.epoch.rebuilds() > 0
+/// A followed guard's adds come from its follower, whose `FRESH` vouches for them. Others depend on
+/// where the application writes.
+fn check_replicas(server: Server) {
+    let replicas::Turnover { joined, left } = replicas::look(server);
+    if left {
+        trust().last_failover = Some((Instant::now(), Reason::ReplicaLost));
     }
-
-    fn hear(&mut self, server: Server, event: Event) {
-        match event {
-            Event::Tick => self.tick(server),
-            Event::BecamePrimary => self.promote(server),
-            Event::BecameReplica => {
-                // Its primary's data and decisions replace whatever this one has.
-                (self.role, self.peers) = (Role::Replica { is_linked: false }, Peers::default());
-                self.set_untold(None);
-            }
-            Event::Link { is_up } if self.role != Role::Primary => {
-                self.role = Role::Replica { is_linked: is_up };
-            }
-            Event::ReplicaJoined if self.role == Role::Primary => {
-                self.check_peers(server);
-                self.peers.note_joined();
-            }
-            Event::ReplicaLeft if self.role == Role::Primary => self.peers.note_left(server),
-            Event::LoadingStarted(load) => {
-                self.loads_old_files = !self.files_are_current(server, load)
-            }
-            Event::LoadingEnded => {
-                self.has_started = true;
-                if self.loads_old_files {
-                    self.decide_end(server, Reason::Restart);
-                }
-            }
-            Event::SavingStarted { is_rdb } => self.is_saving_rdb = is_rdb,
-            Event::SavingEnded { succeeded } => {
-                if std::mem::take(&mut self.is_saving_rdb) && succeeded && self.has_claims() {
-                    self.files.note_saved(server);
-                }
-            }
-            // Replicas and replay see the swap for themselves.
-            Event::DatabasesSwapped => _ = self.end_epoch(server, Reason::Moved),
-            Event::Shutdown => self.shut_down(server),
-            Event::Link { .. }
-            | Event::ReplicaJoined
-            | Event::ReplicaLeft
-            | Event::Forked
-            | Event::SlotImport { .. } => {}
-        }
-    }
-
-    fn tick(&mut self, server: Server) {
-        self.has_started = true;
-        match self.role {
-            Role::Primary => self.check_peers(server),
-            // No event tells of a Cluster's replica that takes over before its first tick.
-            Role::Replica { .. } if !is_configured_as_replica(server) => self.promote(server),
-            Role::Replica { .. } => {}
-        }
-    }
-
-    fn promote(&mut self, server: Server) {
-        self.role = Role::Primary;
-        self.peers.note_promotion(server);
-        self.decide_end(server, Reason::Promotion);
-    }
-
-    fn check_peers(&mut self, server: Server) {
-        if self.peers.one_has_diverged(server) {
-            self.decide_end(server, Reason::Diverged);
-        }
-    }
-
-    fn files_are_current(&mut self, server: Server, load: Load) -> bool {
-        if self.has_started {
-            // Only DEBUG loads the server's own files again. It flushes the AOF first.
-            return load != Load::Rdb || self.files.current_rdb(server).is_some();
-        }
-        if is_configured_as_replica(server) {
-            self.role = Role::Replica { is_linked: false };
-        }
-        let replicas = self.files.check_at_start(server, load);
-        replicas.inspect(|&replicas| self.peers.expect_replicas(replicas)).is_some()
-    }
-
-    fn shut_down(&mut self, server: Server) {
-        if self.role == Role::Primary
-            && self.untold.is_none()
-            && self.has_claims()
-            && let Err(cause) = self.files.leave_marker(server, self.peers.replicas())
-        {
-            server.warn(&format!("guards will be off after the next start: {cause}"));
-        }
-    }
-
-    fn decide_end(&mut self, server: Server, reason: Reason) {
-        if self.role == Role::Primary && self.end_epoch(server, reason) {
-            self.set_untold(Some(reason));
-        }
-    }
-
-    fn set_untold(&mut self, reason: Option<Reason>) {
-        self.untold = reason;
-        HAS_UNTOLD.store(reason.is_some(), Relaxed);
-    }
-
-    fn end_epoch(&mut self, server: Server, reason: Reason) -> bool {
-        let (had_claims, guards, rebuilds) =
-            (self.has_claims(), self.epoch.guards(), self.epoch.rebuilds());
-        self.epoch.end(reason);
-        // What the AOF repeats was logged when it happened.
-        if had_claims && self.has_started {
-            let reason = reason.name();
-            server.warn(&format!(
-                "all guards are off ({reason}): {guards} guards and {rebuilds} rebuilds ended"
-            ));
-        }
-        had_claims
-    }
-
-    fn update_suspension(&mut self, server: Server) {
-        let suspension = match self.role {
-            Role::Primary => (self.peers.missing_replicas() > 0).then_some(Suspension::ReplicaLost),
-            Role::Replica { is_linked } => (!is_linked).then_some(Suspension::LinkDown),
-        };
-        IS_SUSPENDED.store(suspension.is_some(), Relaxed);
-        if std::mem::replace(&mut self.suspension, suspension) != suspension
-            && self.epoch.guards() > 0
-        {
-            server.notice(&match suspension {
-                Some(cause) => format!("guards let everything through for now ({})", cause.name()),
-                None => "guards answer again".into(),
-            });
-        }
+    if joined || left {
+        let reason = if left { Reason::ReplicaLost } else { Reason::ReplicaJoined };
+        end_where(server, reason, |claim| claim.proof().is_ok_and(|it| !it.feed.is_followed));
     }
 }

@@ -5,7 +5,7 @@ use crate::filter::{BloomSpec, CuckooSpec, Expansion, Family, Filter, Format, La
 use crate::filter::{MAX_CAPACITY, MIN_PAGED_ERROR, Sizing, Spec, WindowSpec};
 use crate::node::settings::*;
 use crate::syntax::{Expiry, Options};
-use crate::value::{Lineage, Terms};
+use crate::value::Terms;
 
 /// A new key.
 #[derive(Clone, Copy)]
@@ -128,10 +128,10 @@ pub struct NextGeneration {
 impl NextGeneration {
     /// What `options` ask for in place of the `live` filter; nothing if that is a window.
     pub fn new(live: &Filter, options: &Options, dialect: Dialect, now: u64) -> Option<Self> {
-        let (options, lineage) = match dialect {
-            Dialect::Format1 => (&format_1::sized_as_written(options), Lineage::Format1),
+        let (options, now) = match dialect {
+            Dialect::Format1 => (&format_1::sized_as_written(options), 0),
             Dialect::Client | Dialect::Current | Dialect::ValkeyBloom | Dialect::RedisBloom => {
-                (options, Lineage::Current)
+                (options, now)
             }
         };
         // A new seed also ends the false positives that the old one had.
@@ -173,9 +173,8 @@ impl NextGeneration {
         let terms = Terms {
             // 52 bits survive a client that turns the token into a floating-point number.
             token: options.token.unwrap_or_else(|| rand::random::<u64>() >> 12),
-            began_at: options.at.unwrap_or(if lineage == Lineage::Current { now } else { 0 }),
+            began_at: options.at.unwrap_or(now),
             lease_seconds: options.lease.unwrap_or(Terms::DEFAULT_LEASE_SECONDS),
-            lineage,
         };
         Some(Self { spec, terms })
     }

@@ -3,12 +3,14 @@
 //! It is read by the same parser as clients' commands, because migration tools forward it as
 //! clients. Only `REFUSED` is kept from them.
 
+use std::ffi::CStr;
+
 use super::{Creation, NextGeneration, readers};
 use crate::filter::{BloomSpec, CuckooSpec, Expansion, Family, Format, Sizing, Spec};
 use crate::host::{Arg, Server, Word};
 use crate::node::names::Name;
-use crate::node::trust;
 use crate::syntax::{Cleaning, Keyword, Packed};
+use crate::value::{Moment, Proof};
 
 /// What a command did to its key.
 pub enum Change<'a> {
@@ -17,6 +19,16 @@ pub enum Change<'a> {
     Verbatim,
     /// These steps do.
     Restated(Vec<Step<'a>>),
+    /// No data has changed, but a lease may have, which only replicas are told.
+    Lease(Option<Box<RelayedLease>>),
+}
+
+/// A lease that is on, on its way to replicas.
+pub struct RelayedLease {
+    pub proof: Proof,
+    /// Of the generation that it is for.
+    pub seed: u64,
+    pub now: Moment,
 }
 
 impl<'a> Change<'a> {
@@ -81,6 +93,8 @@ pub struct Add<'a> {
 pub fn publish(server: Server, family: Family, key: Option<&Arg>, change: Change) {
     match change {
         Change::Nothing => return cover_earlier_writes(server),
+        Change::Lease(None) => return,
+        Change::Lease(Some(lease)) => return relay(server, family, key, &lease),
         Change::Verbatim => server.replicate_verbatim(),
         Change::Restated(steps) => steps.iter().for_each(|step| write(server, family, key, step)),
     }
@@ -104,21 +118,22 @@ fn cover_earlier_writes(server: Server) {
     }
 }
 
-/// Tells the stream if this server has ended all guards. That must come before its next write.
-#[inline(always)]
-pub fn tell_of_ended_guards(server: Server) {
-    #[cold]
-    fn tell(server: Server) {
-        if !server.must_stay_silent()
-            && !server.flags().is_loading()
-            && let Some(reason) = trust::take_untold()
-        {
-            server.replicate(Name(c"IBF.DISTRUST").get(), &[reason.name().into()]);
-        }
-    }
-    if trust::has_untold() {
-        tell(server);
-    }
+/// Sends `REBUILD key FRESH committed_at as_of`, with all else that a replica needs to guard.
+fn relay(server: Server, family: Family, key: Option<&Arg>, lease: &RelayedLease) {
+    let RelayedLease { proof, seed, now } = lease;
+    let mut line = Line(key.map(Word::from).into_iter().collect());
+    line.word("FRESH").word(proof.committed_at).word(proof.as_of.on_clock(*now));
+    line.option(Keyword::Seed, *seed).option(Keyword::At, now.unix_ms);
+    line.option_if(Keyword::Lag, proof.max_lag).flag_if(Keyword::Followed, proof.feed.is_followed);
+    line.option_if(
+        Keyword::Source,
+        proof.feed.source.as_ref().map(|it| Word::Bytes(it.as_bytes())),
+    );
+    server.tell_replicas(rebuild_command(family), &line.0);
+}
+
+fn rebuild_command(family: Family) -> &'static CStr {
+    Name(family.pick(c"IBF.REBUILD", c"ICF.REBUILD")).get()
 }
 
 /// The arguments of one command.
@@ -135,7 +150,10 @@ impl<'a> Line<'a> {
     }
 
     fn option_if(&mut self, keyword: Keyword, value: Option<impl Into<Word<'a>>>) -> &mut Self {
-        value.into_iter().fold(self, |line, value| line.option(keyword, value))
+        match value {
+            Some(value) => self.option(keyword, value),
+            None => self,
+        }
     }
 
     fn flag_if(&mut self, keyword: Keyword, is_set: bool) -> &mut Self {
@@ -226,7 +244,7 @@ impl<'a> Line<'a> {
 #[inline(never)]
 fn write(server: Server, family: Family, key: Option<&Arg>, step: &Step) {
     let named = |for_bloom, for_cuckoo| Name(family.pick(for_bloom, for_cuckoo)).get();
-    let rebuild = || named(c"IBF.REBUILD", c"ICF.REBUILD");
+    let rebuild = || rebuild_command(family);
     let mut line = Line(Vec::with_capacity(24));
     line.0.extend(key.map(Word::from));
     let (command, line) = match *step {

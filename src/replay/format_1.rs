@@ -1,8 +1,8 @@
 //! The stream that version 0.1 wrote, where it differs from today's.
 //!
-//! Its creations and rebuilds name no sizing, its `LINES` are raw, its `COMMIT` has no time, and its
-//! rebuilds survive a copy or a move (see `Lineage`). It passed a delete that had skipped a
-//! compaction on as `CF.MDEL`, which still never compacts slowly.
+//! Its creations and rebuilds name no sizing, its `LINES` are raw, and its `BEGIN` and `COMMIT` have
+//! no time. It passed a delete that had skipped a compaction on as
+//! `CF.MDEL`, which still never compacts slowly.
 
 use crate::filter::Format;
 use crate::syntax::{Bulk, Cleaning, Options};

@@ -19,7 +19,7 @@ pub fn may_have_readers() -> bool {
 }
 
 /// A new reader always starts from a snapshot, so a fork or a save comes before its first command.
-pub fn hear(server: Server, event: Event) {
+pub fn on_event(server: Server, event: Event) {
     if event != Event::Tick {
         MAY_HAVE_READERS.store(true, Relaxed);
         return;

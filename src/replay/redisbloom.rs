@@ -16,7 +16,7 @@ pub fn could_have_written(form: Form, options: &Options) -> bool {
         Form::Insert(_) => {
             options.seed.is_none() && options.at.is_none() && options.refused.is_none()
         }
-        Form::BulkAdd(_) | Form::Begin(_) | Form::Commit(_) => false,
+        Form::BulkAdd(_) | Form::Begin(_) | Form::Commit(_) | Form::Fresh(_) => false,
     }
 }
 

@@ -16,6 +16,7 @@ pub enum Form {
     BulkAdd(Family),
     Begin(Family),
     Commit(Family),
+    Fresh(Family),
 }
 
 /// The name of an option.
@@ -40,6 +41,10 @@ pub enum Keyword {
     At,
     Lease,
     Force,
+    Lag,
+    Followed,
+    Source,
+    Missed,
     // valkey-bloom's.
     Tightening,
     ValidateScaleTo,
@@ -79,9 +84,10 @@ pub(super) const BF_INSERT: [Keyword; 17] = [
 pub(super) const CF_INSERT: [Keyword; 7] = [Capacity, NoCreate, ErrorRate, Seed, Ex, PxAt, Refused];
 pub(super) const BF_BULKADD: [Keyword; 4] = [At, Refused, LeastSize, Lead];
 pub(super) const CF_BULKADD: [Keyword; 1] = [Refused];
-pub(super) const BEGIN: [Keyword; 8] =
-    [Capacity, ErrorRate, Seed, Lease, Token, At, Sizing, Unreserved];
-pub(super) const COMMIT: [Keyword; 2] = [Force, At];
+pub(super) const BEGIN: [Keyword; 11] =
+    [Capacity, ErrorRate, Seed, Lease, Lag, Followed, Source, Token, At, Sizing, Unreserved];
+pub(super) const COMMIT: [Keyword; 3] = [Force, Missed, At];
+pub(super) const FRESH: [Keyword; 5] = [Source, Seed, At, Lag, Followed];
 
 impl Form {
     /// The family of the command.
@@ -90,7 +96,8 @@ impl Form {
         | Self::Insert(family)
         | Self::BulkAdd(family)
         | Self::Begin(family)
-        | Self::Commit(family)) = self;
+        | Self::Commit(family)
+        | Self::Fresh(family)) = self;
         family
     }
 
@@ -103,6 +110,7 @@ impl Form {
             Self::BulkAdd(family) => family.pick(&BF_BULKADD, &CF_BULKADD),
             Self::Begin(_) => &BEGIN,
             Self::Commit(_) => &COMMIT,
+            Self::Fresh(_) => &FRESH,
         };
         known.iter().copied().find(|keyword| word.eq_ignore_ascii_case(keyword.token().to_bytes()))
     }
@@ -131,6 +139,10 @@ impl Keyword {
             At => keyword(c"AT", UNIX_TIME, Value::Integer),
             Lease => keyword(c"LEASE", c"seconds", Value::Integer),
             Force => word(c"FORCE"),
+            Lag => keyword(c"LAG", c"milliseconds", Value::Integer),
+            Followed => word(c"FOLLOWED"),
+            Source => keyword(c"SOURCE", c"label", Value::Text),
+            Missed => keyword(c"MISSED", c"rows", Value::Integer),
             Tightening => keyword(c"TIGHTENING", c"ratio", Value::Rate),
             ValidateScaleTo => keyword(c"VALIDATESCALETO", c"items", Value::Integer),
             Sizing => keyword(c"SIZING", c"version", Value::Integer),

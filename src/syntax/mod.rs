@@ -8,7 +8,7 @@ pub(crate) mod params;
 
 pub use keywords::{Form, Keyword};
 pub use lines::LineFault;
-pub use options::{EARLIEST_TIME, Expiry, Fault, Options, parse};
+pub use options::{EARLIEST_TIME, Expiry, Fault, MAX_LAG, Options, parse};
 pub use packed::{Bulk, Cleaning, Packed};
 
 /// Why arguments were refused.
@@ -26,6 +26,8 @@ pub enum Error {
     ExpiresBeforeWindow {
         window: u32,
     },
+    FollowedWithoutLag,
+    FollowedCuckoo,
     BulkSyntax,
     RaggedData {
         len: usize,

@@ -7,12 +7,16 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{Error, Form, Keyword, Result, is_word, number};
 use crate::filter::{Expansion, Family, Format, is_error_rate};
 use crate::filter::{MAX_CAPACITY, MAX_EXPANSION, MAX_WINDOW_SECONDS, MIN_CUCKOO_ERROR};
+use crate::value::{Feed, Label};
 
 /// The length of valkey-bloom's seeds, which are raw bytes. No integer has as many digits.
 const RAW_SEED_BYTES: usize = 32;
 
 /// The least time that a client may send: 1973 in milliseconds, and the year 5138 in seconds.
 pub const EARLIEST_TIME: u64 = 100_000_000_000;
+
+/// The longest lease, in milliseconds: about 50 days.
+pub const MAX_LAG: u64 = u32::MAX as u64;
 
 /// What is wrong with an option's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +57,10 @@ pub struct Options<'a> {
     pub at: Option<u64>,
     pub lease: Option<u32>,
     pub force: bool,
+    pub lag: Option<u64>,
+    pub followed: bool,
+    pub source: Option<&'a str>,
+    pub missed: u64,
     pub scale_target: Option<u64>,
     /// The format whose rules size a new filter.
     pub sizing: Option<Format>,
@@ -119,6 +127,10 @@ impl<'a> Options<'a> {
         at: None,
         lease: None,
         force: false,
+        lag: None,
+        followed: false,
+        source: None,
+        missed: 0,
         scale_target: None,
         sizing: None,
         unreserved: false,
@@ -190,6 +202,10 @@ impl<'a> Options<'a> {
             Keyword::At => self.at = Some(unix_time(value()?)?),
             Keyword::Lease => self.lease = Some(seconds(value()?)?),
             Keyword::Force => self.force = true,
+            Keyword::Lag => self.lag = Some(integer(value()?, 1..=MAX_LAG)?),
+            Keyword::Followed => self.followed = true,
+            Keyword::Source => self.source = Some(label(value()?)?),
+            Keyword::Missed => self.missed = integer(value()?, 0..=u64::MAX)?,
             // Our layers keep the error rate by a rule of their own.
             Keyword::Tightening => _ = rate(value()?, family)?,
             Keyword::ValidateScaleTo => self.scale_target = Some(integer(value()?, 1..=u64::MAX)?),
@@ -206,6 +222,11 @@ impl<'a> Options<'a> {
             Keyword::Token => self.token = Some(integer(value()?, 0..=u64::MAX)?),
         }
         Ok(())
+    }
+
+    /// Where a guard's items come from.
+    pub fn feed(&self) -> Feed {
+        Feed { is_followed: self.followed, source: self.source.and_then(|it| it.parse().ok()) }
     }
 
     /// For a window, how many seconds its key outlasts the latest add.
@@ -232,24 +253,27 @@ impl<'a> Options<'a> {
         let is_fixed = self.non_scaling || expands == Some(false);
         let two_buckets = 2 * u64::from(self.bucket_size.unwrap_or(2));
         let has_too_few_buckets = self.capacity.is_some_and(|capacity| capacity < two_buckets);
-        Err(match self.window {
-            _ if form == Form::Reserve(Family::Bloom)
-                && self.non_scaling
-                && expands == Some(true) =>
-            {
-                Error::NonScalingExpansion
-            }
-            _ if form.family() == Family::Cuckoo && has_too_few_buckets => {
-                Error::BadValue(form, Keyword::Capacity, Fault::OutOfRange)
-            }
-            _ if is_fixed && self.scale_target.is_some() => Error::NonScalingScaleTarget,
-            Some(_) if is_fixed => Error::NonScalingWindow,
-            Some(window) if self.idle_seconds().is_some_and(|idle| idle < window) => {
-                Error::ExpiresBeforeWindow { window }
-            }
-            None if self.no_refresh => Error::NoRefreshWithoutWindow,
-            Some(_) | None => return Ok(()),
-        })
+        if form == Form::Reserve(Family::Bloom) && self.non_scaling && expands == Some(true) {
+            Err(Error::NonScalingExpansion)
+        } else if form.family() == Family::Cuckoo && has_too_few_buckets {
+            Err(Error::BadValue(form, Keyword::Capacity, Fault::OutOfRange))
+        } else if is_fixed && self.scale_target.is_some() {
+            Err(Error::NonScalingScaleTarget)
+        } else if is_fixed && self.window.is_some() {
+            Err(Error::NonScalingWindow)
+        } else if let Some(window) = self.window
+            && self.idle_seconds().is_some_and(|idle| idle < window)
+        {
+            Err(Error::ExpiresBeforeWindow { window })
+        } else if self.no_refresh && self.window.is_none() {
+            Err(Error::NoRefreshWithoutWindow)
+        } else if self.followed && self.lag.is_none() {
+            Err(Error::FollowedWithoutLag)
+        } else if self.followed && form.family() == Family::Cuckoo {
+            Err(Error::FollowedCuckoo)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -268,6 +292,12 @@ fn rate(arg: &[u8], family: Family) -> Parsed<f64> {
     (is_error_rate(rate) && rate >= family.pick(0.0, MIN_CUCKOO_ERROR))
         .then_some(rate)
         .ok_or(Fault::OutOfRange)
+}
+
+fn label(arg: &[u8]) -> Parsed<&str> {
+    let is_label = (1..=Label::new().capacity()).contains(&arg.len())
+        && arg.iter().all(|byte| matches!(byte, b' '..=b'~'));
+    str::from_utf8(arg).ok().filter(|_| is_label).ok_or(Fault::OutOfRange)
 }
 
 fn expansion(arg: &[u8], family: Family) -> Parsed<Expansion> {

@@ -46,6 +46,8 @@ const ITEM: Param = plain(c"item", Text);
 const TOKEN: Param = plain(c"token", Text);
 const CURSOR: Param = plain(c"cursor", Integer);
 const CAPACITY: Param = plain(c"capacity", Integer);
+const SINCE: Param = plain(c"since", Integer);
+const UNTIL: Param = plain(c"until", Integer);
 const DATA: Param = plain(c"data", Text);
 const ITEM_LIST: Param = repeated(Keyword::Items.param());
 const CLEANING: Param = optional(plain(c"cleaning", OneOf(&[word(c"TRIM"), word(c"RAW")])));
@@ -95,6 +97,7 @@ pub const REBUILD: &[Param] = &[
             plain(c"add", All(&[word(c"ADD"), TOKEN, repeated(ITEM)])),
             plain(c"bulkadd", All(&[word(c"BULKADD"), TOKEN, FORMAT, DATA])),
             plain(c"commit", All(&[word(c"COMMIT"), TOKEN, options!(COMMIT)])),
+            plain(c"fresh", All(&[word(c"FRESH"), SINCE, UNTIL, options!(FRESH)])),
             plain(c"abort", All(&[word(c"ABORT"), optional(TOKEN)])),
             word(c"DISTRUST"),
         ]),

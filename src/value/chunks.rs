@@ -14,8 +14,8 @@ use std::borrow::Cow;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::load::{Loader, Origin};
-use super::{Arrival, Audience, Entry, View, body, header, imported_chunks};
+use super::load::{Origin, load_with};
+use super::{Arrival, Entry, View, body, header, imported_chunks};
 use crate::filter::{Error, Family, Format, Reader, Resources, Result, Writer, ensure, imported};
 
 /// Format: its last byte is not UTF-8, so that a conversion to text shows at once.
@@ -76,7 +76,8 @@ impl<'a> Envelope<'a> {
 ///
 /// For an imported filter, the caller has to check the cursor against the entry's revision.
 pub fn scan(entry: &Entry, cursor: u64, clock: impl FnOnce() -> u64) -> Result<Option<Chunk<'_>>> {
-    let view = entry.view(Audience::Client, clock);
+    // The revision does not cover a rebuild, so that is left out.
+    let view = View { rebuild: None, ..entry.view(clock) };
     if view.is_plain_import() {
         return Ok(imported_chunks::scan(view, cursor));
     }
@@ -170,7 +171,7 @@ impl<'a> Offer<'a> {
             }
             None => return Ok(None),
         };
-        Loader::start(&mut entry, origin).pause();
+        load_with(&mut entry, origin, |_no_pieces_yet| {});
         Ok(Some(entry))
     }
 
@@ -192,9 +193,7 @@ impl<'a> Offer<'a> {
                 (imported_chunks::data_offset(self.cursor, self.bytes)?, self.bytes, 0)
             }
         };
-        let mut loader = Loader::start(entry, origin);
-        let needed = loader.write(offset, payload.into());
-        loader.pause();
+        let needed = load_with(entry, origin, |loader| loader.write(offset, payload.into()));
         if needed == Ok(true) {
             entry.live.raise_progress(progress);
         }

@@ -2,9 +2,8 @@
 
 use std::cell::Cell;
 
-use super::guard::Guard;
 use super::load::Loading;
-use super::{Epoch, GuardState, Lineage, Reason, Rebuild, Terms};
+use super::{Guard, Proof, Reason, Rebuild, Terms};
 use crate::filter::group::{Added, Deleted, Mask};
 use crate::filter::{Compaction, Context, Filter, Footprint, Layout, Mover, Resources, Result};
 use crate::filter::{Spec, Window};
@@ -26,7 +25,6 @@ const _: () = assert!(size_of::<Entry>() <= 96);
 #[derive(Default)]
 pub(super) struct Extra {
     pub guard: Option<Guard>,
-    /// One that has ended stays here until the next write frees it.
     pub rebuild: Option<Box<Rebuild>>,
     pub loading: Option<Box<Loading>>,
 }
@@ -50,34 +48,37 @@ impl Entry {
         self.live.as_window_mut()
     }
 
-    /// Whether "absent" can be believed, as far as the key knows.
+    /// The guard, on or off, if a rebuild has ever been committed.
     #[inline]
-    pub fn guard(&self) -> GuardState {
-        let guard = self.extra.as_ref().and_then(|extra| extra.guard.as_ref());
-        guard.map_or(GuardState::NeverBuilt, Guard::state)
+    pub fn guard(&self) -> Option<&Guard> {
+        self.extra.as_ref()?.guard.as_ref()
     }
 
-    /// Whether the [guard](Self::guard) is on.
-    #[inline]
-    pub fn guards(&self) -> bool {
-        matches!(self.guard(), GuardState::On { .. })
+    /// The same, to change.
+    pub fn guard_mut(&mut self) -> Option<&mut Guard> {
+        self.extra.as_mut()?.guard.as_mut()
     }
 
-    /// The rebuild under way.
+    /// The guard's proof, which may yet be too old, or the reason why there is none.
+    #[inline]
+    pub fn proof(&self) -> std::result::Result<&Proof, Reason> {
+        self.guard().ok_or(Reason::NeverBuilt)?.claim.proof()
+    }
+
+    /// The rebuild, even if its claim has ended.
     #[inline]
     pub fn rebuild(&self) -> Option<&Rebuild> {
-        self.any_rebuild().filter(|rebuild| rebuild.standing().is_some())
-    }
-
-    /// The rebuild under way.
-    pub fn rebuild_mut(&mut self) -> Option<&mut Rebuild> {
-        self.extra.as_mut()?.rebuild.as_deref_mut().filter(|rebuild| rebuild.standing().is_some())
-    }
-
-    /// The rebuild, even if it has ended.
-    #[inline]
-    pub(super) fn any_rebuild(&self) -> Option<&Rebuild> {
         self.extra.as_ref()?.rebuild.as_deref()
+    }
+
+    /// The same, to change.
+    pub fn rebuild_mut(&mut self) -> Option<&mut Rebuild> {
+        self.extra.as_mut()?.rebuild.as_deref_mut()
+    }
+
+    /// The rebuild, if committing it would turn the guard on.
+    pub fn trusted_rebuild(&self) -> Option<&Rebuild> {
+        self.rebuild().filter(|rebuild| rebuild.claim.proof().is_ok())
     }
 
     /// Whether chunks are still missing. Such an entry must not be read or changed.
@@ -89,18 +90,6 @@ impl Entry {
     #[inline]
     pub(super) fn loading(&self) -> Option<&Loading> {
         self.extra.as_ref()?.loading.as_deref()
-    }
-
-    /// Whether it has no guard or rebuild, by which its [views](Self::view) could differ.
-    #[inline]
-    pub fn is_same_for_everyone(&self) -> bool {
-        self.extra.is_none()
-    }
-
-    /// Whether it guards, or has a rebuild that will.
-    pub fn claims_trust(&self) -> bool {
-        let lineage = self.any_rebuild().and_then(Rebuild::standing);
-        self.guards() || lineage.is_some_and(|lineage| lineage != Lineage::Format1Moved)
     }
 
     pub(super) fn edit_extra<T>(&mut self, edit: impl FnOnce(&mut Extra) -> T) -> T {
@@ -138,7 +127,7 @@ impl Entry {
         context: Context,
         resources: &mut dyn Resources,
     ) -> Added {
-        let mut added = match self.any_rebuild() {
+        let mut added = match self.rebuild() {
             None => self.live.add(items, if_absent, context, resources),
             Some(_) => self.add_to_both(items, if_absent, context, resources),
         };
@@ -156,9 +145,6 @@ impl Entry {
         context: Context,
         resources: &mut dyn Resources,
     ) -> Added {
-        if self.rebuild().is_none() {
-            self.abort_rebuild(resources);
-        }
         let rebuild = self.extra.as_ref().and_then(|extra| extra.rebuild.as_ref());
         let next_bytes = || rebuild.map_or(0, |rebuild| rebuild.next.footprint().taken);
         let mut added = self.live.add(items, if_absent, context, &mut resources.beside(next_bytes));
@@ -202,8 +188,7 @@ impl Entry {
         context: Context,
         resources: &mut dyn Resources,
     ) -> Added {
-        let rebuild = self.extra.as_mut().and_then(|extra| extra.rebuild.as_mut());
-        let Some(rebuild) = rebuild.filter(|rebuild| rebuild.standing().is_some()) else {
+        let Some(rebuild) = self.extra.as_mut().and_then(|extra| extra.rebuild.as_mut()) else {
             return Added::default();
         };
         let live_bytes = || self.live.footprint().taken;
@@ -235,68 +220,54 @@ impl Entry {
         changed
     }
 
-    /// Starts a rebuild into a filter of `spec`, in place of any other.
+    /// Starts a rebuild into a filter of `spec`, in place of any other. The caller gives it a claim.
     pub fn begin_rebuild(
         &mut self,
         spec: Spec,
         terms: Terms,
-        epoch: &Epoch,
+        now: u64,
         resources: &mut dyn Resources,
-    ) -> Result<()> {
+    ) -> Result<&mut Rebuild> {
         let next = {
-            let replaced = self.any_rebuild().map_or(0, |old| old.next.footprint().taken);
+            let replaced = self.rebuild().map_or(0, |old| old.next.footprint().taken);
             let beside: &mut dyn Resources = &mut resources.beside(|| self.live.footprint().taken);
             Filter::new(spec, &mut beside.replacing(replaced))?
         };
         self.abort_rebuild(resources);
-        let rebuild = Rebuild::new(next, terms, self.live.count(0), epoch);
-        self.edit_extra(|extra| extra.rebuild = Some(rebuild.into()));
-        Ok(())
+        let rebuild = Rebuild::new(next, terms, self.live.count(0), now);
+        Ok(self.extra.get_or_insert_default().rebuild.insert(rebuild.into()))
     }
 
-    /// Makes the rebuilt filter the live one, and lets it guard from `now` on.
-    pub fn commit_rebuild(&mut self, now: u64, epoch: &Epoch, resources: &mut dyn Resources) {
-        let state = match self.any_rebuild().and_then(Rebuild::standing) {
-            Some(Lineage::Current | Lineage::Format1) => GuardState::On { since: now },
-            Some(Lineage::Format1Moved) => GuardState::Off(Reason::Upgrade),
-            None => return,
-        };
-        let rebuild = self.edit_extra(|extra| {
-            extra.guard = Guard::new(state, epoch);
-            extra.rebuild.take()
-        });
-        rebuild.into_iter().for_each(|rebuild| self.replace_filter(rebuild.next, resources));
+    /// Makes the rebuilt filter the live one, if there is one. The caller gives the guard its claim.
+    pub fn commit_rebuild(&mut self, resources: &mut dyn Resources) -> Option<&mut Guard> {
+        let rebuild = self.extra.as_mut()?.rebuild.take()?;
+        self.replace_filter(rebuild.next, resources);
+        Some(self.extra.as_mut()?.guard.get_or_insert_with(Guard::new))
     }
 
-    /// Drops the rebuild, and tells whether one was running.
+    /// Drops the rebuild, and tells whether there was one.
     pub fn abort_rebuild(&mut self, resources: &mut dyn Resources) -> bool {
-        let was_running = self.rebuild().is_some();
-        if self.any_rebuild().is_some()
-            && let Some(rebuild) = self.edit_extra(|extra| extra.rebuild.take())
-        {
-            rebuild.next.discard(resources);
-        }
-        was_running
+        let Some(rebuild) = self.edit_extra(|extra| extra.rebuild.take()) else { return false };
+        rebuild.next.discard(resources);
+        true
     }
 
-    /// Ends the guard and any rebuild, which may lack the same items. Tells whether there was either.
+    /// Ends the guard and drops any rebuild, which may lack the same items. Tells whether there was
+    /// either.
     pub fn distrust(&mut self, reason: Reason, resources: &mut dyn Resources) -> bool {
         self.abort_rebuild(resources) | self.end_guard(reason)
     }
 
-    fn end_guard(&mut self, reason: Reason) -> bool {
-        let was_on = self.guards();
-        let guard = self.extra.as_mut().and_then(|extra| extra.guard.as_mut());
-        guard.filter(|_| was_on).map(|guard| guard.end(reason)).is_some()
+    /// Ends the guard, and tells whether it had a proof. One without keeps the reason for that.
+    pub fn end_guard(&self, reason: Reason) -> bool {
+        self.guard().is_some_and(|guard| guard.claim.proof().is_ok() && guard.claim.end(reason))
     }
 
-    /// Notes that the entry has left its key, whose adds it will miss. Frees nothing.
-    pub fn note_moved(&mut self) {
-        let Some(extra) = &mut self.extra else { return };
-        // Also where the guard is off already, since replicas may not have been told that yet.
-        let is_original = |guard: &&mut Guard| guard.state() != GuardState::Off(Reason::Copied);
-        extra.guard.iter_mut().filter(is_original).for_each(|guard| guard.end(Reason::Moved));
-        extra.rebuild.iter_mut().for_each(|rebuild| rebuild.note_moved());
+    /// Notes that the entry has left its key, whose adds it will miss. Tells whether that ended a
+    /// guard or a rebuild.
+    pub fn note_moved(&self) -> bool {
+        self.rebuild().is_some_and(|rebuild| rebuild.claim.end(Reason::Moved))
+            | self.end_guard(Reason::Moved)
     }
 
     /// Empties the filter and ends any guard and rebuild. Tells whether anything changed.
@@ -328,9 +299,15 @@ impl Entry {
     pub fn footprint(&self) -> Footprint {
         let own = Footprint::of_boxed(self) + self.live.footprint();
         let Some(extra) = &self.extra else { return own };
-        let rebuild =
-            extra.rebuild.iter().map(|it| Footprint::of_boxed(&**it) + it.next.footprint());
-        own + Footprint::of_boxed(&**extra) + rebuild.sum()
+        let mut all = own + Footprint::of_boxed(&**extra);
+        if let Some(guard) = &extra.guard {
+            all = all + Footprint::of_boxed(&*guard.claim);
+        }
+        if let Some(rebuild) = &extra.rebuild {
+            all = all + Footprint::of_boxed(&**rebuild) + Footprint::of_boxed(&*rebuild.claim);
+            all = all + rebuild.next.footprint();
+        }
+        all
     }
 
     /// The bytes that the entry took at the last [`recount`](Self::recount).

@@ -1,156 +1,207 @@
-//! A guard's claim to have seen every add, and the epochs that end all such claims at once.
+//! What this process knows about whether a key may guard. None of it is stored or replicated.
 
+use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
-/// Why a filter that guarded no longer does. Format: the numbers.
+use arrayvec::ArrayString;
+
+/// Why a key lets every lookup through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
-    /// The server started from files that may lack its last writes.
-    Restart = 1,
+    /// No rebuild has been committed.
+    NeverBuilt,
+    /// The filter was loaded with the server's data.
+    Restart,
+    /// The filter was built elsewhere: under another key, or on another server.
+    Copied,
+    /// This is a replica, and its primary has passed on no lease.
+    Replica,
     /// The server became a primary, and may lack the old one's last writes.
-    Promotion = 2,
-    /// A node came back that may have taken writes of its own.
-    Diverged = 3,
-    /// A client loaded data that was meant for a replica or a restart.
-    Restored = 4,
-    /// This is a copy, and adds go to the original.
-    Copied = 5,
+    Promotion,
+    /// A replica joined, which may have taken adds of its own.
+    ReplicaJoined,
+    /// A replica left, and may have been promoted.
+    ReplicaLost,
     /// The key has another name or database than the one that adds were sent to.
-    Moved = 6,
+    Moved,
     /// The filter was emptied.
-    Cleared = 7,
+    Cleared,
     /// The filter refused an item.
-    RefusedAdd = 8,
+    RefusedAdd,
+    /// A delete found nothing, so others like it may have removed the wrong items.
+    StrayDelete,
     /// A client said so.
-    Distrusted = 9,
-    /// It was stored by version 0.1, whose guards noticed none of the above.
-    Upgrade = 10,
+    Distrusted,
+    /// The last rebuild found rows that no writer had added.
+    MissedRows,
+    /// The lease has run out.
+    Lagging,
+    /// A replica is behind with its acknowledgements, and may have been promoted.
+    ReplicaLag,
 }
 
 impl Reason {
-    /// Every reason.
-    pub const ALL: [Self; 10] = [
-        Self::Restart,
-        Self::Promotion,
-        Self::Diverged,
-        Self::Restored,
-        Self::Copied,
-        Self::Moved,
-        Self::Cleared,
-        Self::RefusedAdd,
-        Self::Distrusted,
-        Self::Upgrade,
-    ];
-
-    /// The word for it in replies, logs and commands.
+    /// The word for it in replies and logs.
     pub fn name(self) -> &'static str {
         match self {
+            Self::NeverBuilt => "never-built",
             Self::Restart => "restart",
-            Self::Promotion => "promotion",
-            Self::Diverged => "diverged",
-            Self::Restored => "restored",
             Self::Copied => "copied",
+            Self::Replica => "replica",
+            Self::Promotion => "promotion",
+            Self::ReplicaJoined => "replica-joined",
+            Self::ReplicaLost => "replica-lost",
             Self::Moved => "moved",
             Self::Cleared => "cleared",
             Self::RefusedAdd => "refused-add",
+            Self::StrayDelete => "stray-delete",
             Self::Distrusted => "distrusted",
-            Self::Upgrade => "upgrade",
+            Self::MissedRows => "missed-rows",
+            Self::Lagging => "lagging",
+            Self::ReplicaLag => "replica-lag",
         }
     }
 }
 
-/// Whether a key's "absent" can be believed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum GuardState {
-    /// No rebuild has been committed.
-    NeverBuilt,
-    /// It has taken every add since it was committed.
-    On {
-        /// In Unix milliseconds.
-        since: u64,
-    },
-    /// It may have missed some.
-    Off(Reason),
+/// A time by two clocks, so that setting the wall clock back cannot lengthen a lease.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    /// By the wall clock.
+    pub unix_ms: u64,
+    /// By the monotonic clock.
+    pub instant: Instant,
 }
 
-/// A guard's or a rebuild's hold on the epoch in which it began.
-#[derive(Clone, Default)]
-pub(super) struct Claim(Arc<OnceLock<Reason>>);
+impl Moment {
+    /// The clocks are read one after the other, so they can disagree by this much for no reason.
+    const JITTER_MS: u64 = 250;
+
+    /// The earlier moment at which the wall clock showed `unix_ms`.
+    pub fn back_to(self, unix_ms: u64) -> Self {
+        let age = Duration::from_millis(self.unix_ms.saturating_sub(unix_ms));
+        Self { unix_ms, instant: self.instant - age }
+    }
+
+    /// How many milliseconds ago this was, by whichever clock says more.
+    #[inline]
+    pub fn age(self, now: Self) -> u64 {
+        let monotonic = now.instant.duration_since(self.instant).as_millis() as u64;
+        now.unix_ms.saturating_sub(self.unix_ms).max(monotonic)
+    }
+
+    /// This moment on the wall clock as that is set `now`: earlier, if it has been set back since.
+    pub fn on_clock(self, now: Self) -> u64 {
+        let earliest = now.unix_ms.saturating_sub(self.age(now));
+        if earliest + Self::JITTER_MS < self.unix_ms { earliest } else { self.unix_ms }
+    }
+}
+
+/// A client's name for what a guard is built from.
+pub type Label = ArrayString<64>;
+
+/// Where a guard's items come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Feed {
+    /// From the database's change log. Otherwise the application adds them.
+    pub is_followed: bool,
+    /// `FRESH` has to name it, so that nobody vouches for what another query built.
+    pub source: Option<Label>,
+}
+
+/// The grounds on which a filter is taken to hold every row.
+#[derive(Clone, Copy, Debug)]
+pub struct Proof {
+    /// How new rows get in.
+    pub feed: Feed,
+    /// Every row that was committed before this is in the filter.
+    pub as_of: Moment,
+    /// The lease: for how many milliseconds after `as_of` the guard may answer.
+    pub max_lag: Option<u64>,
+    /// In Unix milliseconds.
+    pub committed_at: u64,
+    /// Rows that the rebuild found missing from the generation before it.
+    pub missed: u64,
+}
+
+/// A guard's or a rebuild's [`Proof`], or the reason why it has none.
+///
+/// It is shared with the server's list of all claims, which can so end one without opening its key.
+pub struct Claim {
+    proof: Result<Proof, Reason>,
+    ended: OnceLock<Reason>,
+}
 
 impl Claim {
-    #[inline]
-    pub fn ended(&self) -> Option<Reason> {
-        self.0.get().copied()
+    /// A claim that has not ended.
+    pub fn new(proof: Result<Proof, Reason>) -> Arc<Self> {
+        Arc::new(Self { proof, ended: OnceLock::new() })
     }
-}
 
-/// A stretch of time in which the server is known to have lost no write.
-///
-/// Values are freed on other threads too, so they are counted by the references that they hold.
-#[derive(Default)]
-pub struct Epoch {
-    guards: Claim,
-    rebuilds: Claim,
-    /// Held by each guard of any epoch, whether it is on or was lost.
-    built: Arc<()>,
-}
+    /// The claim of something that was loaded or replayed.
+    pub fn foreign() -> Arc<Self> {
+        Arc::new(Self { proof: Err(Reason::Copied), ended: Reason::Copied.into() })
+    }
 
-impl Epoch {
-    /// Ends every guard and rebuild in constant time, and begins the next epoch.
-    pub fn end(&mut self, reason: Reason) {
-        for claim in [&mut self.guards, &mut self.rebuilds] {
-            std::mem::take(claim).0.get_or_init(|| reason);
+    /// The proof, unless the claim has ended or never had one.
+    #[inline]
+    pub fn proof(&self) -> Result<&Proof, Reason> {
+        match (self.ended.get(), &self.proof) {
+            (Some(&reason), _) | (None, &Err(reason)) => Err(reason),
+            (None, Ok(proof)) => Ok(proof),
         }
     }
 
-    /// How many guards are on.
-    pub fn guards(&self) -> u64 {
-        Arc::strong_count(&self.guards.0) as u64 - 1
+    /// Whether it has ended.
+    pub fn has_ended(&self) -> bool {
+        self.ended.get().is_some()
     }
 
-    /// How many keys have guarded, and wait for a rebuild.
-    pub fn lost_guards(&self) -> u64 {
-        (Arc::strong_count(&self.built) as u64 - 1).saturating_sub(self.guards())
+    /// Whether it had a proof until it ended.
+    pub fn has_lost_proof(&self) -> bool {
+        self.proof.is_ok() && self.has_ended()
     }
 
-    /// How many rebuilds are running.
-    pub fn rebuilds(&self) -> u64 {
-        Arc::strong_count(&self.rebuilds.0) as u64 - 1
-    }
-
-    pub(super) fn claim_for_rebuild(&self) -> Claim {
-        self.rebuilds.clone()
+    /// Ends the claim, and tells whether it had a proof. The first reason stays.
+    pub fn end(&self, reason: Reason) -> bool {
+        self.ended.set(reason).is_ok() && self.proof.is_ok()
     }
 }
 
-/// What a key that has been rebuilt remembers of that.
-pub(super) struct Guard {
-    claim: Result<Claim, Reason>,
-    since: u64,
-    /// A copy has lost nothing, so it is not counted.
-    _counted: Option<Arc<()>>,
+/// What a key has once a rebuild has been committed. Only the fact that it has one is stored.
+pub struct Guard {
+    /// Replaced by each commit and renewal.
+    pub claim: Arc<Claim>,
+    /// The items that were sent to the last rebuild, if this process committed it.
+    pub rows: Option<u64>,
+    /// Items asked of `GUARD`.
+    pub lookups: Cell<u64>,
+    /// Those that were answered 0.
+    pub rejections: Cell<u64>,
+    /// Those that were let through unchecked.
+    pub unguarded: Cell<u64>,
 }
 
 impl Guard {
-    pub fn new(state: GuardState, epoch: &Epoch) -> Option<Self> {
-        let (claim, since) = match state {
-            GuardState::NeverBuilt => return None,
-            GuardState::On { since } => (Ok(epoch.guards.clone()), since),
-            GuardState::Off(reason) => (Err(reason), 0),
-        };
-        let is_counted = state != GuardState::Off(Reason::Copied);
-        Some(Self { claim, since, _counted: is_counted.then(|| epoch.built.clone()) })
+    pub(super) fn new() -> Self {
+        let [lookups, rejections, unguarded] = Default::default();
+        Self { claim: Claim::foreign(), rows: None, lookups, rejections, unguarded }
     }
+}
 
-    #[inline]
-    pub fn state(&self) -> GuardState {
-        match self.claim.as_ref().map(Claim::ended) {
-            Ok(None) => GuardState::On { since: self.since },
-            Ok(Some(reason)) | Err(&reason) => GuardState::Off(reason),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_that_is_set_back_neither_lengthens_a_lease_nor_hides_a_gap() {
+        let proven = Moment { unix_ms: 100_000, instant: Instant::now() };
+        let instant = proven.instant + Duration::from_secs(3);
+        for (clock, age, on_clock) in
+            [(103_000, 3000, 100_000), (93_000, 3000, 90_000), (110_000, 10_000, 100_000)]
+        {
+            let now = Moment { unix_ms: clock, instant };
+            assert_eq!((proven.age(now), proven.on_clock(now)), (age, on_clock));
         }
-    }
-
-    pub fn end(&mut self, reason: Reason) {
-        self.claim = Err(reason);
     }
 }

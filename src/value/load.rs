@@ -55,8 +55,16 @@ impl Loading {
     }
 }
 
-/// Writes pieces into an entry. Until [`pause`](Self::pause) the entry does not say that it is
-/// loading, so every path that keeps the entry must end there.
+/// Lets `write` put pieces into an entry that is fresh from its header or still loading, and leaves
+/// the entry complete or marked as loading.
+pub fn load_with<T>(entry: &mut Entry, origin: Origin, write: impl FnOnce(&mut Loader) -> T) -> T {
+    let mut loader = Loader::start(entry, origin);
+    let result = write(&mut loader);
+    loader.finish();
+    result
+}
+
+/// Writes pieces into an entry.
 pub struct Loader<'a> {
     entry: &'a mut Entry,
     state: Loading,
@@ -73,8 +81,7 @@ fn parts_of(entry: &mut Entry) -> ShortList<&mut dyn Part> {
 }
 
 impl<'a> Loader<'a> {
-    /// Starts on an entry fresh from its header, or goes on with one that is loading.
-    pub fn start(entry: &'a mut Entry, origin: Origin) -> Self {
+    fn start(entry: &'a mut Entry, origin: Origin) -> Self {
         let resumed = entry.is_loading().then(|| entry.edit_extra(|extra| extra.loading.take()));
         let fresh = || Loading { origin, prefix: 0, ahead: RangeSet::new() };
         let state = resumed.flatten().map_or_else(fresh, |state| *state);
@@ -113,12 +120,13 @@ impl<'a> Loader<'a> {
         self.ends.last().is_none_or(|&end| self.state.prefix >= end)
     }
 
-    /// Leaves the entry complete, or marked as loading.
-    pub fn pause(self) {
+    fn finish(self) {
         if !self.is_complete() {
             return self.entry.edit_extra(|extra| extra.loading = Some(self.state.into()));
         }
         self.entry.live.finish_loading();
-        self.entry.rebuild_mut().into_iter().for_each(|rebuild| rebuild.next.finish_loading());
+        if let Some(rebuild) = self.entry.rebuild_mut() {
+            rebuild.next.finish_loading();
+        }
     }
 }

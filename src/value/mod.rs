@@ -1,6 +1,6 @@
 //! What a key holds, and its stored form.
 //!
-//! An [`Entry`] is a filter, perhaps a [guard](GuardState), and any work under way. It is stored as
+//! An [`Entry`] is a filter, perhaps a [`Guard`], and any work under way. It is stored as
 //! a *header*, which gives every size, and a *body*: the filters' parts end to end, cut into pieces of
 //! about 1 MiB. Loading allocates from the header and writes each piece into place. RDB values, AOF
 //! rewrites, chunks, copies and digests all use these two. `docs/format.md` has the bytes.
@@ -17,7 +17,7 @@ mod rebuild;
 mod view;
 
 pub use entry::Entry;
-pub use guard::{Epoch, GuardState, Reason};
+pub use guard::{Claim, Feed, Guard, Label, Moment, Proof, Reason};
 pub use header::{Arrival, Offline};
-pub use rebuild::{Lineage, Rebuild, Terms};
-pub use view::{Audience, View};
+pub use rebuild::{Rebuild, Terms};
+pub use view::View;

@@ -1,6 +1,6 @@
 //! An entry as a sequence of RDB values: its header, what it waits for, and each piece.
 
-use super::load::{Loader, Origin};
+use super::load::{Origin, load_with};
 use super::{Arrival, Entry, View, body, header};
 use crate::filter::{Error, Family, Format, Resources, Result, Sink, Source, ensure, imported};
 
@@ -30,7 +30,8 @@ impl TypeName {
 /// string that follows.
 const NATIVE_MARK: u64 = (u32::from_be_bytes(*b"iron") as u64) << 32;
 
-/// Format: what an entry waits for. In format 1, the first also stands for the last.
+/// Stored format: what an entry waits for. Format 1 wrote `NOTHING` for one that waits for our
+/// chunks too, which then shows only by its missing pieces.
 const NOTHING: u64 = 0;
 const REDISBLOOM_CHUNKS: u64 = 1;
 const NATIVE_CHUNKS: u64 = 2;
@@ -86,7 +87,7 @@ pub fn load(
     let header = input.bytes()?;
     let (mut entry, format) = header::decode(&header, arrival, resources)?;
     ensure(entry.filter().family() == family, "the filter is of the other family")?;
-    let is_bare_import = entry.filter().is_imported() && entry.any_rebuild().is_none();
+    let is_bare_import = entry.filter().is_imported() && entry.rebuild().is_none();
     let awaited = match (input.unsigned()?, format) {
         (NOTHING, Format::One) => {
             Some(Origin::Native { stamp: header::format_1_stamp(&header), least_progress: 0 })
@@ -98,11 +99,11 @@ pub fn load(
         }
         _ => return Err(Error::Corrupt("bad origin")),
     };
-    let mut loader = Loader::start(&mut entry, awaited.unwrap_or_default());
-    while let Some(offset) = input.unsigned()?.checked_sub(1) {
-        loader.write(offset, input.bytes()?.into_vec().into())?;
-    }
-    ensure(awaited.is_some() || loader.is_complete(), "a piece is missing")?;
-    loader.pause();
+    load_with(&mut entry, awaited.unwrap_or_default(), |loader| {
+        while let Some(offset) = input.unsigned()?.checked_sub(1) {
+            loader.write(offset, input.bytes()?.into_vec().into())?;
+        }
+        ensure(awaited.is_some() || loader.is_complete(), "a piece is missing")
+    })?;
     Ok(entry)
 }

@@ -1,33 +1,19 @@
 //! A new generation of a filter, filled beside the live one.
 
-use super::guard::{Claim, Epoch, Reason};
-use crate::filter::Filter;
+use std::sync::Arc;
 
-/// Whose rules a rebuild follows. Format: the numbers.
-///
-/// Version 0.1 let a rebuild go on in a copy of its key, or under another name. Its logs and its
-/// stream may commit such a rebuild, and the items in it must not be lost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lineage {
-    /// It ends if its key is copied or moved.
-    Current = 0,
-    /// It was begun by version 0.1.
-    Format1 = 1,
-    /// The same, and may have missed adds since. It can be committed, but will not guard.
-    Format1Moved = 2,
-}
+use super::Claim;
+use crate::filter::Filter;
 
 /// What is settled when a rebuild begins.
 #[derive(Clone, Copy, Debug)]
 pub struct Terms {
     /// Names the rebuild, so that a stale worker cannot feed or commit another.
     pub token: u64,
-    /// In Unix milliseconds.
+    /// In Unix milliseconds; 0 if version 0.1 began it.
     pub began_at: u64,
     /// For how many seconds its worker may be silent before another can take over.
     pub lease_seconds: u32,
-    /// Whose rules it follows.
-    pub lineage: Lineage,
 }
 
 impl Terms {
@@ -36,6 +22,8 @@ impl Terms {
 }
 
 /// The generation that will replace the live filter.
+///
+/// It takes adds and is saved even after its claim has ended: a log or a primary may yet commit it.
 pub struct Rebuild {
     /// Always a native filter that forgets nothing.
     pub next: Filter,
@@ -43,41 +31,16 @@ pub struct Rebuild {
     pub terms: Terms,
     /// What the live filter held then.
     pub items_before: u64,
-    /// When this machine last heard from the worker, in Unix milliseconds. Not stored.
+    /// What it will prove once it is committed. This and the rest are not stored.
+    pub claim: Arc<Claim>,
+    /// When this process last heard from the worker, in Unix milliseconds.
     pub heard_at: u64,
-    pub(super) claim: Option<Claim>,
+    /// The items that the worker has sent, repeats included.
+    pub rows: u64,
 }
 
 impl Rebuild {
-    pub(super) fn new(next: Filter, terms: Terms, items_before: u64, epoch: &Epoch) -> Self {
-        let claim = Some(epoch.claim_for_rebuild());
-        Self { next, terms, items_before, heard_at: terms.began_at, claim }
-    }
-
-    /// Its lineage as things stand, or nothing if it has ended and only waits to be freed.
-    #[inline]
-    pub(super) fn standing(&self) -> Option<Lineage> {
-        match self.claim.as_ref()?.ended() {
-            None => Some(self.terms.lineage),
-            Some(Reason::Moved) => self.terms.lineage.when_moved(),
-            Some(_other) => None,
-        }
-    }
-
-    pub(super) fn note_moved(&mut self) {
-        match self.standing().and_then(Lineage::when_moved) {
-            Some(lineage) => self.terms.lineage = lineage,
-            None => self.claim = None,
-        }
-    }
-}
-
-impl Lineage {
-    /// What becomes of the rebuild in a key that is copied or moved.
-    pub(super) fn when_moved(self) -> Option<Self> {
-        match self {
-            Self::Current => None,
-            Self::Format1 | Self::Format1Moved => Some(Self::Format1Moved),
-        }
+    pub(super) fn new(next: Filter, terms: Terms, items_before: u64, now: u64) -> Self {
+        Self { next, terms, items_before, claim: Claim::foreign(), heard_at: now, rows: 0 }
     }
 }

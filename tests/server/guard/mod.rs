@@ -2,20 +2,53 @@
 
 mod copies;
 mod failover;
+mod lease;
 mod restart;
 mod workers;
 
+use std::collections::HashMap;
+
+use redis::Value;
+
 use crate::support::{Client, each_family, specimens, with_client};
-use testkit::{Family, Server, Talk, wait_until};
+use testkit::{Family, Server, Talk, render, wait_until};
+
+/// A lease that no test outlasts.
+const LONG_LAG: &str = "LAG 3600000";
+
+/// Begins a rebuild of `k` on these terms, with the token 1, and sends it `a` and `b`.
+#[track_caller]
+fn begin(client: &mut Client, terms: &str) {
+    client.script(&format!(
+        "XF.REBUILD k BEGIN SEED 1 TOKEN 1 {terms} => 1 \n XF.REBUILD k ADD 1 a b => 2"
+    ));
+}
+
+/// The same, and commits it.
+#[track_caller]
+fn with_lease(client: &mut Client, terms: &str) {
+    begin(client, terms);
+    client.script("XF.REBUILD k COMMIT 1 FORCE => OK");
+}
+
+/// The reply to a renewal of `k` from `since` until now.
+fn renew(client: &mut Client, since: u64, options: &str) -> String {
+    let until = client.now();
+    let line = client.expand(&format!("XF.REBUILD k FRESH {since} {until} {options}"));
+    client.run(&line)
+}
+
+/// The `guard` and `guard_reason` of `k`.
+fn state(client: &mut Client) -> String {
+    let line = client.expand("XF.STATS k");
+    let stats: HashMap<String, Value> = client.ask(&line);
+    ["guard", "guard_reason"].map(|field| render(&stats[field])).join(" ")
+}
 
 /// Makes `k` a guard that holds `a` and `b`.
 fn warm_up(client: &mut Client) {
-    client.script(
-        "XF.REBUILD k BEGIN SEED 1 TOKEN 1 => 1
-         XF.REBUILD k ADD 1 a b => 2
-         XF.REBUILD k COMMIT 1 FORCE => OK
-         XF.GUARD k a b z => [1, 1, 0]",
-    );
+    with_lease(client, "");
+    client.script("XF.GUARD k a b z => [1, 1, 0]");
 }
 
 /// Gives each family, in a database of its own, a guard `k` with a rebuild that has the token 2.
@@ -145,8 +178,9 @@ fn a_delete_during_a_rebuild_leaves_the_new_generation_alone() {
         client.script(
             "CF.REBUILD k BEGIN SEED 2 TOKEN 2
              CF.REBUILD k ADD 2 a fed
-             CF.MDEL k a fed => [1, 0]
+             CF.DEL k a => 1
              CF.GUARD k a => [0]
+             CF.DEL k fed => 0
              CF.REBUILD k COMMIT 2
              CF.GUARD k a fed => [1, 1]",
         );

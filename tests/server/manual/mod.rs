@@ -3,8 +3,6 @@
 mod clients;
 mod format;
 
-use ironbloom::value::Reason;
-
 const GUARD_PAGE: &str = include_str!("../../../docs/guarding-a-cache.md");
 const FORMAT_PAGE: &str = include_str!("../../../docs/format.md");
 
@@ -17,15 +15,4 @@ fn rows_of(page: &'static str, header: &str) -> Vec<Vec<&'static str>> {
     let rows: Vec<_> = tables.flat_map(|table| table.lines().skip(2).map(cells)).collect();
     assert!(!rows.is_empty(), "no table starts with `{header}`");
     rows
-}
-
-#[test]
-fn every_reason_why_a_guard_is_off_is_explained_and_numbered() {
-    let rows = rows_of(GUARD_PAGE, "| `guard_reason` |");
-    let explained: Vec<_> = rows.iter().map(|row| row[0]).collect();
-    let stored = Reason::ALL.map(Reason::name);
-    assert_eq!(explained, [&["never-built"][..], &stored, &["link-down", "replica-lost"]].concat());
-
-    let numbered = Reason::ALL.map(|reason| format!("{} `{}`", reason as u8, reason.name()));
-    assert!(FORMAT_PAGE.contains(&numbered.join(", ")));
 }
