@@ -8,16 +8,19 @@ DATA := data/$(PORT)
 ARCHITECTURES = $(shell scripts/dist-architectures.sh)
 GLIBC := 2.28
 
-# Version 0.1.0, from which the tests upgrade.
+# Versions 0.1.0 and 0.2.0, from which the tests upgrade.
 FORMAT_1_COMMIT := 350ec902f20c4f7c4bde00c09e54ebe34ee8ffed
+FORMAT_2_COMMIT := c72f9bfed7f5a968e03e8fe9b459e4cf667ac4f5
 export IRONBLOOM_FORMAT_1_SO := $(TARGET)/released/format-1/$(LIBRARY)
+export IRONBLOOM_FORMAT_2_SO := $(TARGET)/released/format-2/$(LIBRARY)
 
 NEED := scripts/install-missing.sh cc libclang
 SERVER_TESTS := cargo test --locked --test server
 LOCAL := IRONBLOOM_TEST_BACKEND=local
 VALGRIND := valgrind --quiet --error-exitcode=99 --exit-on-first-error=yes \
 	--suppressions=$(CURDIR)/scripts/valgrind.supp
-FORMAT_1 := scripts/build-released.sh $(FORMAT_1_COMMIT) '$(IRONBLOOM_FORMAT_1_SO)'
+RELEASED := scripts/build-released.sh $(FORMAT_1_COMMIT) '$(IRONBLOOM_FORMAT_1_SO)' && \
+	scripts/build-released.sh $(FORMAT_2_COMMIT) '$(IRONBLOOM_FORMAT_2_SO)'
 
 .PHONY: build run test test-matrix test-clients test-large test-valgrind soak bench lint advisories image dist
 
@@ -33,12 +36,12 @@ run:
 
 test:
 	@$(NEED) redis-server words postgresql mariadb
-	@$(FORMAT_1)
+	@$(RELEASED)
 	cargo test --locked $(ARGS)
 
 test-matrix:
 	@$(NEED) words
-	@$(FORMAT_1)
+	@$(RELEASED)
 	scripts/test-matrix.sh '$(TARGET)/servers' $(ARGS)
 
 # The manual's snippets run the tool. Building its tests builds it too, on the same dependencies.
@@ -54,7 +57,7 @@ test-large:
 
 test-valgrind:
 	@$(NEED) redis-server words valgrind
-	@$(FORMAT_1)
+	@$(RELEASED)
 	$(LOCAL) IRONBLOOM_TEST_WRAPPER='$(VALGRIND)' $(SERVER_TESTS) -- $(ARGS)
 
 soak:

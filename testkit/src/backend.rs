@@ -92,6 +92,16 @@ impl Process {
         }
     }
 
+    /// Sends the signal with this name, such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        let line = match self {
+            Self::Docker(container) => format!("docker kill -s {name} {}", container.id()),
+            Self::Local(child) => format!("kill -s {name} {}", child.id()),
+        };
+        let output = Command::new("sh").args(["-c", &line]).output();
+        assert!(output.is_ok_and(|output| output.status.success()), "`{line}` failed");
+    }
+
     pub fn is_running(&mut self) -> bool {
         match self {
             Self::Docker(container) => container.is_running().expect("the engine answers"),

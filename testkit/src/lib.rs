@@ -16,7 +16,7 @@
 //! |---|---|
 //! | [`Builder`] | `args`, `module_args`, `module`, `file`, `allow_critical`; then `start` or `start_failure` |
 //! | [`peer`] | A builder for RedisBloom: `let Some(peer) = peer() else { return };` |
-//! | [`Server`] | `start`, `connect`, `connect_resp3`, `port`, `dir`, `log`, `restart`, `restart_with`, `stop`, `kill`, `resume`, `replica`, `replica_with`, `sync` |
+//! | [`Server`] | `start`, `connect`, `connect_resp3`, `port`, `dir`, `log`, `restart`, `restart_with`, `stop`, `kill`, `resume`, `freeze`, `thaw`, `replica`, `replica_with`, `sync` |
 //! | [`Talk`] | On any connection: `check`, `check_error`, `run`, `ask`, `value`, `info`, `digest`, `rewrite_aof`, `add_all`, `count_present`, `assert_holds` |
 //! | [`command`], [`render`] | A text line as a command, to append binary arguments to; a reply as text |
 //! | [`Family`], [`item`] | The same test for BF and CF, on generated items |

@@ -91,6 +91,15 @@ impl Server {
         assert!(process.is_running(), "the server had already exited");
     }
 
+    /// Stops the process where it is, with its connections open, until [`Server::thaw`].
+    pub fn freeze(&self) {
+        self.process.as_ref().expect("the server is running").signal("STOP");
+    }
+
+    pub fn thaw(&self) {
+        self.process.as_ref().expect("the server is running").signal("CONT");
+    }
+
     /// Starts again after [`Server::stop`] or [`Server::kill`].
     #[track_caller]
     pub fn resume(&mut self) {
