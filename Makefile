@@ -40,7 +40,7 @@ test:
 	cargo test --locked $(ARGS)
 
 test-matrix:
-	@$(NEED) words
+	@$(NEED) redis-server words
 	@$(RELEASED)
 	scripts/test-matrix.sh '$(TARGET)/servers' $(ARGS)
 

@@ -1,31 +1,33 @@
 #!/bin/sh
 # Usage: test-matrix.sh DIRECTORY [TEST ARGUMENT]...
-# Runs the module's server tests on each supported server, installing them in DIRECTORY from
-# conda-forge.
+# Runs the module's tests on each supported server, and the tool's on the databases that Debian
+# lacks. It installs them in DIRECTORY from conda-forge.
 set -eu
 cd "$(dirname "$0")/.."
 directory=${1:?usage: test-matrix.sh DIRECTORY [TEST ARGUMENT]...}
 shift
 
-servers=${SERVERS:-redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9}
-
-program_of() { echo "${1%-*}-server"; }
-binary_of() { echo "$directory/$1/bin/$(program_of "$1")"; }
+servers=${SERVERS:-redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9 postgresql-18}
 
 for server in $servers; do
     case $server in
-        redis-[0-9]* | valkey-[0-9]*) ;;
+        redis-[0-9]* | valkey-[0-9]*) package=${server%-*}-server ;;
+        postgresql-[0-9]*) package=postgresql ;;
         *) echo "SERVERS has '$server', not a name like redis-7.2 or valkey-9." >&2 && exit 1 ;;
     esac
-    [ -x "$(binary_of "$server")" ] ||
-        scripts/conda-install.sh "$directory/$server" "$(program_of "$server")=${server##*-}"
+    scripts/conda-install.sh "$directory/$server" "$package=${server##*-}"
 done
 
+export IRONBLOOM_TEST_BACKEND=local
 failed=
 for server in $servers; do
     echo "=== $server"
+    bin=$directory/$server/bin
     # Naming the package would change the dependencies' features, and so compile them again.
-    IRONBLOOM_TEST_BACKEND=local REDIS_SERVER=$(binary_of "$server") \
-        cargo test --locked --quiet --test server -- "$@" || failed="$failed $server"
+    case $server in
+        postgresql-*)
+            IRONBLOOM_POSTGRES_BIN=$bin cargo test --locked --quiet --test cli -- "${@:-postgres::}" ;;
+        *) REDIS_SERVER=$bin/${server%-*}-server cargo test --locked --quiet --test server -- "$@" ;;
+    esac || failed="$failed $server"
 done
 [ -z "$failed" ] || { echo "Tests failed on:$failed" >&2 && exit 1; }
