@@ -1,77 +1,90 @@
 //! Loads, guards, backs up and monitors ironbloom filters. `docs/cli.md` is the reference.
 
 mod args;
-mod backup_file;
-mod commands;
-mod interrupt;
-mod printable;
-mod progress;
-mod prometheus;
-mod server;
+mod cancel;
+mod client;
+mod feed;
+mod guard;
+mod jobs;
+mod report;
 mod shards;
-mod sizing;
 mod source;
+mod spec;
 
 use std::io;
 use std::process::ExitCode;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use clap::Parser;
 
-use self::commands::Command;
-use self::interrupt::Interrupted;
-use self::printable::without_passwords;
-use self::server::{Endpoint, EndpointOptions};
+use self::args::{Invocation, Job};
+use self::cancel::{Cancel, Cancelled};
+use self::client::Server;
+use self::report::Log;
 
 const BAD_USAGE: u8 = 2;
+/// Apart from the status of an error, so that an audit can tell the two.
+const SOME_ABSENT: u8 = 3;
 /// What a shell reports for a process that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
-/// Loads, guards, backs up and monitors ironbloom filters.
-#[derive(Parser)]
-#[command(version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-    /// Print no progress; only warnings and errors
-    #[arg(long, short, global = true)]
-    quiet: bool,
-    #[command(flatten)]
-    endpoint: EndpointOptions,
+/// Where a piece of work reports to, and what stops it. Each kept guard has its own.
+#[derive(Clone)]
+pub struct Context {
+    pub log: Log,
+    pub cancel: Cancel,
 }
 
 fn main() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
-        // The message may quote a misplaced URL.
-        Err(error) if error.use_stderr() => {
-            eprint!("{}", without_passwords(&error.to_string()));
-            return ExitCode::from(BAD_USAGE);
-        }
-        Err(help) => help.exit(),
-    };
-    run(arguments).unwrap_or_else(|error| {
-        if error.is::<Interrupted>() {
-            progress::warn("interrupted");
-            return ExitCode::from(INTERRUPTED);
-        }
-        if !is_closed_output(&error) {
-            progress::warn(format_args!("error: {error:#}"));
-        }
-        ExitCode::FAILURE
-    })
-}
-
-fn run(arguments: Arguments) -> Result<ExitCode> {
-    progress::set_quiet(arguments.quiet);
-    interrupt::listen(INTERRUPTED)?;
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but cross-builds easily")]
     let cryptography = rustls::crypto::ring::default_provider();
     cryptography.install_default().expect("nothing has used TLS yet");
-    arguments.command.run(Endpoint::new(arguments.endpoint)?)
+
+    let outcome = args::parse().and_then(run);
+    outcome.unwrap_or_else(|error| {
+        let log = Log::new(false);
+        if let Some(usage) = error.downcast_ref::<clap::Error>() {
+            if !usage.use_stderr() {
+                usage.exit();
+            }
+            log.warn(usage.to_string().trim_end());
+            ExitCode::from(BAD_USAGE)
+        } else if error.is::<Cancelled>() {
+            log.warn("interrupted");
+            ExitCode::from(INTERRUPTED)
+        } else {
+            if !is_closed_output(&error) {
+                log.warn(format_args!("error: {error:#}"));
+            }
+            ExitCode::FAILURE
+        }
+    })
+}
+
+fn run(Invocation { job, endpoint, is_quiet }: Invocation) -> Result<ExitCode> {
+    let context = &Context { log: Log::new(is_quiet), cancel: Cancel::on_signal(INTERRUPTED)? };
+    let endpoint = Arc::new(endpoint);
+    let server = &mut Server::new(&endpoint, Server::PATIENT);
+    let mut absent = 0;
+    match job {
+        Job::Load(load) => load.run(server, context)?,
+        Job::Rebuild(spec) => absent = guard::rebuild_once(&spec, server, context)?,
+        Job::Keep(service) => guard::keep(service, &endpoint, context)?,
+        Job::Check(check) => absent = check.run(server, context)?,
+        Job::Save(save) => save.run(server, context)?,
+        Job::Restore(restore) => restore.run(server, context)?,
+        Job::List(list) => list.run(server, context)?,
+        Job::Metrics(metrics) => metrics.run(server, context)?,
+    }
+    Ok(if absent > 0 { SOME_ABSENT.into() } else { ExitCode::SUCCESS })
 }
 
 /// The reader of our output, such as `head`, has seen enough.
 fn is_closed_output(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// No lock here guards a change of several steps, so a panic leaves none half done.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

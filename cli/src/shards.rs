@@ -1,59 +1,95 @@
 //! The keys that hold one set: a key by itself, or `KEY:0` to `KEY:N-1`.
 
-use std::ffi::OsString;
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
 
-use clap::{Args, value_parser};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::printable::Escaped;
+use crate::client::{Refusal, Server, Stats};
+use crate::report::printable::Escaped;
 
-/// One for each Cluster slot.
-const MOST_SHARDS: i64 = 16_384;
-
-#[derive(Args, Clone, Copy)]
-pub struct Shards {
-    /// Spread the set over KEY:0 to KEY:N-1, by crc32(item) % N
-    #[arg(long = "shards", value_name = "N", value_parser = value_parser!(u32).range(1..=MOST_SHARDS))]
-    number: Option<u32>,
-}
+/// How many there are, if the set is spread at all.
+#[derive(Clone, Copy, Debug)]
+pub struct Shards(pub Option<u32>);
 
 impl Shards {
     pub fn count(self) -> usize {
-        self.number.map_or(1, |number| number as usize)
+        self.0.map_or(1, |number| number as usize)
     }
 
     pub fn of_item(self, item: &[u8]) -> usize {
-        self.number.map_or(0, |number| (crc32fast::hash(item) % number) as usize)
+        self.0.map_or(0, |number| (crc32fast::hash(item) % number) as usize)
     }
 
     /// `name` by itself, or once for each shard with `separator` and the shard's number.
     pub fn names(self, name: &[u8], separator: char) -> Vec<Vec<u8>> {
-        let numbered = |shard| [name, format!("{separator}{shard}").as_bytes()].concat();
-        self.number.map_or_else(|| vec![name.to_vec()], |count| (0..count).map(numbered).collect())
+        match self.0 {
+            Some(count) => (0..count).map(|shard| numbered(name, separator, shard)).collect(),
+            None => vec![name.to_vec()],
+        }
     }
 
-    pub fn keys(self, name: &[u8]) -> Vec<Vec<u8>> {
-        self.names(name, ':')
+    /// How the label of a guard's source ends.
+    pub fn label_suffix(self) -> String {
+        format!("/{}", self.count())
     }
 }
 
-#[derive(Args)]
+pub fn numbered(name: &[u8], separator: char, shard: u32) -> Vec<u8> {
+    [name, format!("{separator}{shard}").as_bytes()].concat()
+}
+
+#[derive(Clone)]
 pub struct Set {
-    /// The filter's key
-    key: OsString,
-    #[command(flatten)]
+    name: Vec<u8>,
     pub shards: Shards,
+    pub keys: Vec<Vec<u8>>,
 }
 
 impl Set {
-    pub fn keys(&self) -> Vec<Vec<u8>> {
-        self.shards.keys(self.key.as_bytes())
+    pub fn new(name: Vec<u8>, shards: Shards) -> Self {
+        Self { keys: shards.names(&name, ':'), name, shards }
+    }
+
+    /// Describes each shard that exists. Fails if the keys look like a set of another number, since
+    /// most items would then go to the wrong shard.
+    pub fn inspect(&self, server: &mut Server) -> Result<Vec<Option<Stats>>> {
+        let filters = server.stats(&self.keys)?;
+        let Some(count) = self.shards.0 else { return Ok(filters) };
+
+        let beyond = numbered(&self.name, ':', count);
+        let exists = server.call::<bool>(&beyond, redis::cmd("EXISTS").arg(&beyond));
+        if Refusal::KeyForbidden.tolerate(exists)? == Some(true) {
+            bail!("{} exists, so the set has more shards than --shards {count}", Escaped(&beyond));
+        }
+        let existing = filters.iter().flatten().count();
+        let are_only_the_last_missing = (1..filters.len()).contains(&existing)
+            && filters[..existing].iter().all(Option::is_some);
+        let was_built_with_count = filters.iter().flatten().any(|stats| {
+            let label = stats.guard.as_ref().and_then(|guard| guard.label.as_ref());
+            label.is_some_and(|label| label.ends_with(&self.shards.label_suffix()))
+        });
+        ensure!(
+            !are_only_the_last_missing || was_built_with_count,
+            "there is no filter {}, so the set has {existing} shards and not --shards {count}; \
+             to change the number, or if that key was lost, delete the others",
+            Escaped(&self.keys[existing])
+        );
+        Ok(filters)
+    }
+
+    /// Like [`Set::inspect`], for a set that must be whole.
+    pub fn existing(&self, server: &mut Server) -> Result<Vec<Stats>> {
+        let filters = self.keys.iter().zip(self.inspect(server)?);
+        filters
+            .map(|(key, stats)| {
+                stats.with_context(|| format!("there is no filter {}", Escaped(key)))
+            })
+            .collect()
     }
 }
 
 impl fmt::Display for Set {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Escaped(self.key.as_bytes()).fmt(formatter)
+        Escaped(&self.name).fmt(formatter)
     }
 }

@@ -1,8 +1,9 @@
 //! What a database's change log tells its follower.
 
-use std::sync::mpsc::{Receiver, SyncSender};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 /// A column to follow, named as the user wrote it. The table may have a schema before a dot.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +27,7 @@ pub enum Change {
     Proved { request: u64 },
 }
 
-/// The database's side of one stream. It is over once the follower drops either channel.
+/// The database's side of one stream. It is over once the requests end, or a change is refused.
 pub struct Subscription {
     pub columns: Vec<TableColumn>,
     /// PostgreSQL's; MySQL has no use for it.
@@ -36,15 +37,16 @@ pub struct Subscription {
     pub changes: Changes,
 }
 
+/// Hands each change to the guards of its column.
 #[derive(Clone)]
-pub struct Changes(pub SyncSender<Change>);
+pub struct Changes(pub Arc<dyn Fn(Change) -> Result<()> + Send + Sync>);
 
 impl Changes {
-    /// With the channel's bound, this keeps memory from growing with a transaction.
+    /// With the bound on each guard's queue, this keeps memory from growing with a transaction.
     pub const MOST_IDS: usize = 1000;
 
-    /// Waits while the follower is behind.
+    /// Waits while a guard is behind, and fails once the keeper stops.
     pub fn send(&self, change: Change) -> Result<()> {
-        self.0.send(change).map_err(|_| anyhow!("the follower has stopped"))
+        (self.0)(change)
     }
 }

@@ -1,10 +1,9 @@
 //! Where items come from: a file, standard input, a command or a database.
 
-mod changes;
-mod database;
+pub mod changes;
+pub mod database;
 mod encryption;
 mod mysql;
-mod options;
 mod piece;
 mod postgres;
 mod shell;
@@ -13,184 +12,118 @@ mod task;
 pub mod text;
 
 use std::ffi::OsString;
-use std::fmt;
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context as _, Result};
 
-use self::database::{Database, Rows, Scan, database};
-pub use self::options::{SourceOptions, parse_duration};
+use self::database::{Database, Scan};
 use self::piece::Packer;
-pub use self::piece::Piece;
+pub use self::piece::{Piece, Summary};
 use self::spool::Spool;
 pub use self::task::Task;
 use self::task::Worker;
 use self::text::Format;
-use crate::progress::Progress;
+use crate::Context;
+use crate::cancel::Cancel;
+use crate::report::Progress;
 use crate::shards::Shards;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    /// The source must lack no committed row.
-    Guard,
-    Other,
-}
-
-enum Origin {
-    File(PathBuf),
-    Stdin,
-    Command(OsString),
-    Database(Box<dyn Database>, Scan),
-    Spool(Spool, Skipped),
-}
-
-/// The values of a source that were not items.
-#[derive(Clone, Copy)]
-pub struct Skipped {
-    count: u64,
-    kind: &'static str,
-}
-
-impl fmt::Display for Skipped {
-    /// The end of a summary line.
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.count {
-            0 => Ok(()),
-            count => write!(formatter, "; {} skipped: {count}", self.kind),
-        }
-    }
+#[derive(Clone)]
+pub enum Origin {
+    File(PathBuf, Format),
+    Stdin(Format),
+    Command(OsString, Format),
+    Database(Arc<dyn Database>, Scan),
+    /// What another origin gave when it was surveyed.
+    Spool(Arc<Spool>, Summary),
 }
 
 #[derive(Clone)]
 pub struct Source {
-    origin: Arc<Origin>,
-    format: Format,
-    shards: Shards,
-    timeout: Duration,
+    pub origin: Origin,
+    pub shards: Shards,
+    /// How long it, or a fence, may yield nothing.
+    pub timeout: Duration,
 }
 
 impl Source {
-    pub fn new(options: SourceOptions, shards: Shards, purpose: Purpose) -> Result<Self> {
-        let SourceOptions {
-            file,
-            command,
-            database: url,
-            query,
-            exact_spelling,
-            timeout,
-            column,
-            format,
-        } = options;
-        let format = format.spec(column.as_deref())?;
-        let origin = match (file, command, url.zip(query)) {
-            (_, _, Some((url, query))) => {
-                let needs_primary = purpose == Purpose::Guard;
-                Origin::Database(
-                    database(&url, None)?,
-                    Scan { rows: Rows::query(&query), needs_primary, exact_spelling },
-                )
-            }
-            (_, Some(line), _) => Origin::Command(line),
-            (Some(path), ..) if path.as_os_str() != "-" => {
-                format.suit_name(&path)?;
-                Origin::File(path)
-            }
-            (None, ..) if io::stdin().is_terminal() => {
-                bail!("name a source: a file, `-` for standard input, --command or --database")
-            }
-            _ => Origin::Stdin,
-        };
-        Ok(Self { origin: Arc::new(origin), format, shards, timeout })
-    }
-
     /// Whether this is standard input or a pipe, which cannot be read again.
-    pub fn is_stream(&self) -> bool {
-        match &*self.origin {
-            Origin::Stdin => true,
-            Origin::File(path) => path.metadata().is_ok_and(|file| !file.is_file()),
-            _ => false,
+    pub fn is_pipe(&self) -> bool {
+        match &self.origin {
+            Origin::Stdin(_) => true,
+            Origin::File(path, _) => path.metadata().is_ok_and(|file| !file.is_file()),
+            Origin::Command(..) | Origin::Database(..) | Origin::Spool(..) => false,
         }
     }
 
     pub fn is_database(&self) -> bool {
-        matches!(*self.origin, Origin::Database(..))
+        matches!(self.origin, Origin::Database(..))
     }
 
-    pub fn is_command(&self) -> bool {
-        matches!(*self.origin, Origin::Command(_))
-    }
-
-    pub fn read(&self) -> Task<Skipped> {
+    pub fn read(&self, cancel: &Cancel) -> Task<Summary> {
         let source = self.clone();
-        Task::spawn(self.timeout, move |worker| source.pack(worker))
+        Task::spawn(cancel, self.timeout, move |worker| source.pack(worker))
     }
 
-    /// Reads and checks the whole source, and returns how many items each shard has. Afterwards
-    /// it can be read again without running or querying anything.
-    pub fn survey(&mut self) -> Result<Vec<u64>> {
-        let is_lasting = matches!(*self.origin, Origin::File(_) | Origin::Spool(..));
-        let mut spool = (!is_lasting || self.is_stream()).then(Spool::new).transpose()?;
-        let mut counts = vec![0; self.shards.count()];
-        let mut progress = Progress::new("reading the source", "items", None);
-        let skipped = self.read().drive(|piece| {
-            let count = piece.as_ref().map_or(0, Piece::count);
-            progress.advance(count);
-            let Some(piece) = piece else { return Ok(()) };
-            counts[piece.shard] += count;
-            spool.as_mut().map_or(Ok(()), |spool| spool.append(&piece))
-        })?;
-        if let Some(spool) = spool {
-            self.origin = Arc::new(Origin::Spool(spool, skipped));
+    /// Reads and checks the whole source, showing each piece to `visit`. Returns a source that
+    /// gives the same again without running or querying anything.
+    pub fn survey(&self, context: &Context, mut visit: impl FnMut(&Piece)) -> Result<Self> {
+        let is_lasting = matches!(self.origin, Origin::File(..)) && !self.is_pipe();
+        let mut spool = if is_lasting { None } else { Some(Spool::new()?) };
+        let mut progress = Progress::new(&context.log, "reading the source", "items", None);
+        let mut reading = self.read(&context.cancel);
+        while let Some(pieces) = reading.next_batch()? {
+            progress.advance(pieces.iter().map(Piece::count).sum());
+            for piece in &pieces {
+                visit(piece);
+                if let Some(spool) = &mut spool {
+                    spool.append(piece)?;
+                }
+            }
         }
-        Ok(counts)
+        let summary = reading.finish()?;
+        let spooled = spool.map(|spool| Origin::Spool(Arc::new(spool), summary));
+        Ok(Self { origin: spooled.unwrap_or_else(|| self.origin.clone()), ..*self })
     }
 
-    /// Waits for a database's open write transactions.
-    pub fn wait_for_writers(&self) -> Task<()> {
-        self.with_database(|database, worker| database.wait_for_writers(worker))
-    }
-
-    pub fn run_fence(&self, line: OsString) -> Task<()> {
-        Task::spawn(self.timeout, move |worker| shell::run_fence(&line, worker))
-    }
-
-    fn with_database<T: Send + 'static>(
-        &self,
-        act: fn(&dyn Database, &Worker) -> Result<T>,
-    ) -> Task<T> {
-        let origin = Arc::clone(&self.origin);
-        Task::spawn(self.timeout, move |worker| match &*origin {
-            Origin::Database(database, _) => act(&**database, worker),
-            _ => unreachable!("callers ask `is_database` first"),
+    /// Waits for the writes that are under way: by running `fence`, or by asking a database.
+    pub fn wait_for_writers(&self, fence: Option<OsString>, cancel: &Cancel) -> Task<()> {
+        let origin = self.origin.clone();
+        Task::spawn(cancel, self.timeout, move |worker| match (fence, origin) {
+            (Some(line), _) => shell::run_fence(&line, worker),
+            (None, Origin::Database(database, _)) => database.wait_for_writers(worker),
+            (None, _) => Ok(()),
         })
     }
 
-    fn pack(&self, worker: &Worker) -> Result<Skipped> {
+    fn pack(&self, worker: &Worker) -> Result<Summary> {
         let mut packer = Packer::new(worker, self.shards);
-        let mut kind = self.format.skipped_kind();
-        match &*self.origin {
-            Origin::Spool(spool, skipped) => return spool.replay(worker).map(|()| *skipped),
-            Origin::File(path) => {
+        let skipped_kind = match &self.origin {
+            Origin::Spool(spool, summary) => return spool.replay(worker).map(|()| summary.clone()),
+            Origin::File(path, format) => {
                 let file = File::open(path).with_context(|| format!("cannot open {path:?}"))?;
-                self.format
-                    .read(file, &mut packer)
-                    .with_context(|| format!("cannot read {path:?}"))?;
+                format.read(file, &mut packer).with_context(|| format!("cannot read {path:?}"))?;
+                format.skipped_kind()
             }
-            Origin::Stdin => {
-                self.format.read(io::stdin(), &mut packer).context("cannot read standard input")?;
+            Origin::Stdin(format) => {
+                format.read(io::stdin(), &mut packer).context("cannot read standard input")?;
+                format.skipped_kind()
             }
-            Origin::Command(line) => shell::read_output(line, worker, |output| {
-                self.format.read(output, &mut packer).context("cannot read the command's output")
-            })?,
+            Origin::Command(line, format) => {
+                shell::read_output(line, worker, |output| {
+                    format.read(output, &mut packer).context("cannot read the command's output")
+                })?;
+                format.skipped_kind()
+            }
             Origin::Database(database, scan) => {
-                kind = "NULLs";
                 database.scan(scan, &mut packer).context("cannot query the database")?;
+                "NULLs"
             }
-        }
-        Ok(Skipped { count: packer.finish()?, kind })
+        };
+        packer.finish(skipped_kind)
     }
 }

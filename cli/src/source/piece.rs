@@ -1,22 +1,18 @@
 //! Packs items into the arguments of bulk commands.
 
 use std::collections::BTreeMap;
-use std::mem;
+use std::{fmt, mem};
 
 use anyhow::Result;
-use redis::Cmd;
 
 use super::Worker;
+use crate::report::printable::excerpt;
 use crate::shards::Shards;
 
 /// At most some 16,000 distinct items, which the server takes in about a millisecond.
 pub const PIECE_BYTES: usize = 64 << 10;
 /// With many shards, pieces shrink so that all the unfinished ones fit in this.
 const PENDING_BYTES: usize = 16 << 20;
-/// A new filter's memory is first touched by its first items, and each touch costs the server
-/// microseconds. Hardly any is left once it holds one part in this many of its capacity.
-const COLD_PARTS: u64 = 500;
-const COLD_PIECE_ITEMS: usize = 200;
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The items of one bulk command, all of one shard.
@@ -28,12 +24,30 @@ pub struct Piece {
 }
 
 impl Piece {
+    pub fn empty(shard: usize) -> Self {
+        Self { shard, width: None, data: Vec::new() }
+    }
+
+    /// For a number of items that is known to be modest.
+    pub fn pack(items: impl IntoIterator<Item: AsRef<[u8]>>, shards: Shards) -> Vec<Self> {
+        let mut pending = BTreeMap::<usize, Pending>::new();
+        for item in items {
+            pending.entry(shards.of_item(item.as_ref())).or_default().push(item.as_ref());
+        }
+        pending.into_iter().flat_map(|(shard, pending)| pending.into_pieces(shard)).collect()
+    }
+
     pub fn count(&self) -> u64 {
         let count = match self.width {
             Some(width) => self.data.len() / width,
             None => count_lines(&self.data),
         };
         count as u64
+    }
+
+    /// The items of a piece of lines. Those of any other have a line end or a byte order mark.
+    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        lines(if self.width.is_none() { &self.data } else { &[] })
     }
 
     pub fn items(&self) -> Vec<&[u8]> {
@@ -43,25 +57,11 @@ impl Piece {
         }
     }
 
-    /// The piece itself, or small ones for a filter for `capacity` that holds few `items` yet.
-    pub fn split_if_cold(self, items: u64, capacity: u64) -> Vec<Self> {
-        if items >= capacity / COLD_PARTS || self.data.is_empty() {
-            return vec![self];
-        }
+    /// The same items, in pieces of at most `items`.
+    pub fn split(&self, items: usize) -> Vec<Self> {
         let end: &[u8] = if self.width.is_some() { b"" } else { b"\n" };
-        let piece = |items: &[&[u8]]| Self { data: [&items.join(end), end].concat(), ..self };
-        self.items().chunks(COLD_PIECE_ITEMS).map(piece).collect()
-    }
-
-    /// `command`, with this piece as its last arguments.
-    pub fn complete(&self, command: &Cmd) -> Cmd {
-        let mut command = command.clone();
-        match self.width {
-            Some(width) => command.arg("WIDTH").arg(width),
-            None => command.arg("LINES").arg("RAW"),
-        };
-        command.arg(self.data.as_slice());
-        command
+        let piece = |items: &[&[u8]]| Self { data: [&items.join(end), end].concat(), ..*self };
+        self.items().chunks(items).map(piece).collect()
     }
 }
 
@@ -87,6 +87,24 @@ struct Pending {
     bytes: usize,
 }
 
+impl Pending {
+    fn push(&mut self, item: &[u8]) {
+        if survives_as_line(item) {
+            self.lines.extend_from_slice(item);
+            self.lines.push(b'\n');
+        } else {
+            self.by_width.entry(item.len()).or_default().extend_from_slice(item);
+        }
+        self.bytes += item.len() + 1;
+    }
+
+    fn into_pieces(self, shard: usize) -> impl Iterator<Item = Piece> {
+        let lines = (!self.lines.is_empty()).then_some((None, self.lines));
+        let others = self.by_width.into_iter().map(|(width, data)| (Some(width), data));
+        lines.into_iter().chain(others).map(move |(width, data)| Piece { shard, width, data })
+    }
+}
+
 /// Takes a source's items, and passes them on in pieces.
 pub struct Packer<'a> {
     pub worker: &'a Worker,
@@ -94,25 +112,21 @@ pub struct Packer<'a> {
     pending: Vec<Pending>,
     piece_bytes: usize,
     skipped: u64,
+    first: Option<Vec<u8>>,
 }
 
 impl<'a> Packer<'a> {
     pub fn new(worker: &'a Worker, shards: Shards) -> Self {
         let pending = vec![Pending::default(); shards.count()];
         let piece_bytes = PIECE_BYTES.min(PENDING_BYTES / shards.count());
-        Self { worker, shards, pending, piece_bytes, skipped: 0 }
+        Self { worker, shards, pending, piece_bytes, skipped: 0, first: None }
     }
 
     pub fn push(&mut self, item: &[u8]) -> Result<()> {
+        self.first.get_or_insert_with(|| item.to_vec());
         let shard = self.shards.of_item(item);
         let pending = &mut self.pending[shard];
-        if survives_as_line(item) {
-            pending.lines.extend_from_slice(item);
-            pending.lines.push(b'\n');
-        } else {
-            pending.by_width.entry(item.len()).or_default().extend_from_slice(item);
-        }
-        pending.bytes += item.len() + 1;
+        pending.push(item);
         if pending.bytes >= self.piece_bytes { self.flush(shard) } else { Ok(()) }
     }
 
@@ -121,6 +135,7 @@ impl<'a> Packer<'a> {
         if self.shards.count() > 1 {
             return lines(block).try_for_each(|line| self.push(line));
         }
+        self.first = self.first.take().or_else(|| lines(block).next().map(Vec::from));
         self.flush(0)?;
         self.worker.send(Piece { shard: 0, width: None, data: block.to_vec() })
     }
@@ -130,19 +145,35 @@ impl<'a> Packer<'a> {
         self.skipped += 1;
     }
 
-    /// Returns how many values were skipped.
-    pub fn finish(mut self) -> Result<u64> {
+    /// `skipped_kind` names what was skipped, in the plural.
+    pub fn finish(mut self, skipped_kind: &'static str) -> Result<Summary> {
         (0..self.pending.len()).try_for_each(|shard| self.flush(shard))?;
-        Ok(self.skipped)
+        Ok(Summary { first: self.first, skipped: self.skipped, skipped_kind })
     }
 
     fn flush(&mut self, shard: usize) -> Result<()> {
-        let Pending { lines, by_width, .. } = mem::take(&mut self.pending[shard]);
-        if !lines.is_empty() {
-            self.worker.send(Piece { shard, width: None, data: lines })?;
+        let mut pieces = mem::take(&mut self.pending[shard]).into_pieces(shard);
+        pieces.try_for_each(|piece| self.worker.send(piece))
+    }
+}
+
+/// Lets the user see how a source was read. It is printed as the end of a line.
+#[derive(Clone)]
+pub struct Summary {
+    first: Option<Vec<u8>>,
+    skipped: u64,
+    skipped_kind: &'static str,
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.skipped > 0 {
+            write!(formatter, "; {} skipped: {}", self.skipped_kind, self.skipped)?;
         }
-        let mut pieces = by_width.into_iter().map(|(width, data)| (Some(width), data));
-        pieces.try_for_each(|(width, data)| self.worker.send(Piece { shard, width, data }))
+        match &self.first {
+            Some(item) => write!(formatter, "; the first item is {}", excerpt(item)),
+            None => Ok(()),
+        }
     }
 }
 
@@ -151,13 +182,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_cold_filter_gets_the_same_items_in_small_pieces() {
+    fn a_split_piece_has_the_same_items() {
         for width in [None, Some(3)] {
-            let piece = || Piece { shard: 1, width, data: b"ab\n".repeat(450) };
-            let small = piece().split_if_cold(0, 1_000_000);
+            let piece = Piece { shard: 1, width, data: b"ab\n".repeat(450) };
+            let small = piece.split(200);
             assert_eq!(Vec::from_iter(small.iter().map(Piece::count)), [200, 200, 50]);
-            assert_eq!(Vec::from_iter(small.into_iter().flat_map(|it| it.data)), piece().data);
-            assert_eq!(piece().split_if_cold(2000, 1_000_000).len(), 1);
+            assert_eq!(Vec::from_iter(small.into_iter().flat_map(|it| it.data)), piece.data);
         }
     }
 }

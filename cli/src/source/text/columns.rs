@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::rows::{Delimiter, Dialect, Rows, is_blank, line_length, unquote};
 use super::{Table, comments};
-use crate::printable::excerpt;
+use crate::report::printable::excerpt;
 
 pub const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A title and notes may take this many rows above the header, besides lines that start with `#`.

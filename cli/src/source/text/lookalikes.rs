@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::comments;
 use super::spreadsheet::{FORMATTED_NUMBER, is_formatted_number, is_whole_number};
-use crate::printable::excerpt;
+use crate::report::printable::excerpt;
 use crate::source::piece::lines;
 
 const OR_WHOLE: &str = "or take each line as it is with --whole-lines";

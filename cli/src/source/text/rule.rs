@@ -3,7 +3,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use crate::printable::excerpt;
+use crate::report::printable::excerpt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use anyhow::{Result, bail};
 
-use crate::printable::excerpt;
+use crate::report::printable::excerpt;
 
 const ERROR_VALUES: [&str; 6] = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#DIV/0!"];
 const TOTAL_LABELS: [&str; 5] = ["total", "totals", "grand total", "合计", "总计"];

@@ -11,7 +11,7 @@ use super::rows::{Delimiter, Rows, is_blank, line_length, unquote};
 use super::rule::{is_plain_numbers, is_plain_text};
 use super::spreadsheet::{is_whole_number, refuse_artefact};
 use super::{Format, Rule, Table, comments};
-use crate::printable::excerpt;
+use crate::report::printable::excerpt;
 use crate::source::Packer;
 use crate::source::piece::{count_lines, lines};
 

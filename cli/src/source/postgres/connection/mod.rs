@@ -25,7 +25,7 @@ use self::settings::Role;
 pub use self::settings::Settings;
 pub use self::transport::READ_BYTES;
 use self::transport::{Endpoint, Transport};
-use crate::interrupt::TICK;
+use crate::cancel::TICK;
 use crate::source::Worker;
 use crate::source::encryption::Use;
 

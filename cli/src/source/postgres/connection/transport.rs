@@ -13,7 +13,7 @@ use rustls::pki_types::{CertificateDer, ServerName};
 use socket2::{SockAddr, Socket, Type};
 
 use super::settings::{Host, Settings};
-use crate::interrupt::TICK;
+use crate::cancel::TICK;
 use crate::source::encryption::Use;
 
 pub const READ_BYTES: usize = 128 << 10;
