@@ -22,6 +22,9 @@ impl Shop {
             Engine::Postgres => format!("generate_series(0, {}) AS seq", ROWS - 1),
             Engine::MariaDb | Engine::MySql => format!("seq_0_to_{}", ROWS - 1),
         };
+        if engine != Engine::Postgres {
+            database.run("ALTER DATABASE shop COLLATE utf8mb4_bin");
+        }
         database.run(&format!(
             "CREATE TABLE products (id varchar(20));
              INSERT INTO products SELECT concat('item:', seq) FROM {numbers};
@@ -170,7 +173,7 @@ fn mariadb_is_a_source() {
         ("char(5)", "('a'), ('007')", &[b"a", b"007"]),
         ("date", "('2024-02-01')", &[b"2024-02-01"]),
         ("varbinary(9)", "(0x00ff0a), (0x0d), ('')", &[b"\0\xff\n", b"\r", b""]),
-        ("varchar(9) CHARACTER SET latin1", "('café')", &["café".as_bytes()]),
+        ("varchar(9) COLLATE latin1_bin", "('café')", &["café".as_bytes()]),
         ("text", r"('a\nb'), ('NULL'), (' 🛒 ')", &[b"a\nb", b"NULL", " 🛒 ".as_bytes()]),
     ]);
     shop.load_with("sslmode=require").fails("cannot connect to MySQL");

@@ -86,11 +86,15 @@ impl Programs for Vendor {
     }
 
     fn user_sql(&self, database: &Database) -> String {
-        let following =
-            if database.is_followable { ", REPLICATION SLAVE, REPLICATION CLIENT" } else { "" };
+        let more = match (self, database.is_followable) {
+            (Self::MariaDb, false) => "",
+            (Self::MariaDb, true) => ", SLAVE MONITOR, REPLICATION CLIENT, REPLICATION SLAVE",
+            (Self::Oracle, false) => ", REPLICATION CLIENT",
+            (Self::Oracle, true) => ", REPLICATION CLIENT, REPLICATION SLAVE",
+        };
         format!(
             "CREATE DATABASE {NAME}; CREATE USER {USER} IDENTIFIED BY '{PASSWORD}';
-             GRANT ALL ON {NAME}.* TO {USER}; GRANT PROCESS{following} ON *.* TO {USER}"
+             GRANT ALL ON {NAME}.* TO {USER}; GRANT PROCESS{more} ON *.* TO {USER}"
         )
     }
 

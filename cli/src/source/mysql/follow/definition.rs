@@ -1,0 +1,128 @@
+//! Whether the binary log holds every value of a column, and how to read it there.
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use crate::source::mysql::binlog::Kind;
+use crate::source::mysql::client::{Connection, ServerError, quote};
+use crate::source::mysql::table::{Storage, Table};
+
+/// Where a column is in a logged row, and what it holds.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub index: usize,
+    pub kind: Kind,
+}
+
+pub struct Definition {
+    pub reading: Reading,
+    pub is_serial: bool,
+    pub created: CreateTable,
+}
+
+/// What `SHOW CREATE TABLE` says. Unlike `information_schema`, it waits for a change that has been
+/// logged but not completed, and shows foreign keys to an account that may only read.
+pub struct CreateTable {
+    /// Without the counter, so it changes only with the definition.
+    pub text: String,
+    /// The highest number that `AUTO_INCREMENT` has handed out.
+    pub highest: i64,
+    engine: String,
+}
+
+impl CreateTable {
+    pub fn read(connection: &mut Connection, table: &Table) -> Result<Self> {
+        let [_, text] = match connection.row(&format!("SHOW CREATE TABLE {table}")) {
+            Err(error) if ServerError::is_denial(&error) => return Err(unseen(connection, table)),
+            other => other?,
+        };
+        let (columns, options) = text.rsplit_once("\n) ").unwrap_or((&text, ""));
+        let option = |name| options.split_whitespace().find_map(|word| word.strip_prefix(name));
+        let counter = option("AUTO_INCREMENT=").unwrap_or("1");
+        let others = options.replacen(&format!(" AUTO_INCREMENT={counter}"), "", 1);
+        Ok(Self {
+            text: format!("{columns}\n) {others}"),
+            highest: counter.parse().map_or(i64::MAX, |next: i64| next - 1),
+            engine: option("ENGINE=").unwrap_or_default().into(),
+        })
+    }
+
+    /// The name of a foreign key through which InnoDB changes the column, without logging it.
+    fn cascade_into(&self, column: &str) -> Option<&str> {
+        self.text.split("\n  CONSTRAINT ").skip(1).find_map(|constraint| {
+            let (name, rest) = constraint.split_once(" FOREIGN KEY (")?;
+            let (columns, actions) = rest.split_once(") REFERENCES ")?;
+            let writes = actions.contains("ON UPDATE CASCADE") || actions.contains("SET DEFAULT");
+            (writes && columns.contains(&quote(column))).then_some(name)
+        })
+    }
+}
+
+impl Definition {
+    pub fn read(connection: &mut Connection, table: &Table, column: &str) -> Result<Self> {
+        match table.storage(connection)? {
+            None => return Err(unseen(connection, table)),
+            Some(Storage::View) => {
+                bail!("{table} is a view, which has no rows in the binary log; follow its table")
+            }
+            Some(Storage::Engine(_)) => {}
+        }
+        let created = CreateTable::read(connection, table)?;
+        table.require_innodb(&created.engine)?;
+        // The log does not give the size of such a value, so the columns after it cannot be found.
+        ensure!(
+            !created.text.contains(") /* mariadb-5.3 */"),
+            "{table} stores times in an old format; run: ALTER TABLE {table} FORCE"
+        );
+
+        let facts = "column_name, ordinal_position, column_type, character_set_name, extra";
+        let mut columns = connection.rows(&table.look_up(facts, "columns"))?.into_iter();
+        let Some([name, position, column_type, character_set, extra]) =
+            columns.find(|[name, _, _, _, _]| name.to_lowercase() == column.to_lowercase())
+        else {
+            bail!("{table} has no column {}", quote(column));
+        };
+        let quoted = quote(&name);
+        ensure!(
+            !extra.contains("VIRTUAL"),
+            "{quoted} is virtual, so the binary log may lack its values; make it STORED"
+        );
+        if let Some(key) = created.cascade_into(&name) {
+            bail!(
+                "a foreign key can change {quoted} without a trace in the binary log; run: ALTER \
+                 TABLE {table} DROP FOREIGN KEY {key}, and add it again with ON UPDATE RESTRICT"
+            );
+        }
+        let kind = kind_of(&column_type, &character_set)
+            .map_err(|problem| anyhow!("{quoted} of {table} cannot be followed: {problem}"))?;
+        let reading = Reading { index: position.parse::<usize>()? - 1, kind };
+        Ok(Self { reading, is_serial: extra.contains("auto_increment"), created })
+    }
+}
+
+fn unseen(connection: &Connection, table: &Table) -> anyhow::Error {
+    let account = &connection.account;
+    anyhow!("{table} does not exist; or if it does, run: GRANT SELECT ON {table} TO {account}")
+}
+
+/// `column_type` is like `int(10) unsigned zerofill`.
+fn kind_of(column_type: &str, character_set: &str) -> Result<Kind> {
+    ensure!(!column_type.contains("COMPRESSED"), "it is compressed");
+    let mut parts = column_type.split(['(', ')', ' ']);
+    Ok(match parts.next().unwrap_or_default() {
+        "tinyint" | "smallint" | "mediumint" | "int" | "bigint" => {
+            if column_type.contains("unsigned") { Kind::Unsigned } else { Kind::Signed }
+        }
+        "decimal" => Kind::Decimal,
+        "date" => Kind::Date,
+        "uuid" => Kind::Uuid,
+        "binary" => Kind::Padded(parts.next().unwrap_or_default().parse()?),
+        "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => Kind::Bytes,
+        "char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" => match character_set
+        {
+            "utf8mb4" | "utf8mb3" | "utf8" | "ascii" => Kind::Bytes,
+            "latin1" => Kind::Latin1,
+            _ => bail!("its character set is {character_set}, not utf8mb4, ascii or latin1"),
+        },
+        other => bail!("its type is {other}, not an integer, decimal, date, UUID, text or binary"),
+    })
+}
