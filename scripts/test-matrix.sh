@@ -7,15 +7,16 @@ cd "$(dirname "$0")/.."
 directory=${1:?usage: test-matrix.sh DIRECTORY [TEST ARGUMENT]...}
 shift
 
-servers=${SERVERS:-redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9 postgresql-18}
+servers=${SERVERS:-redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9 postgresql-18 mysql-9}
 
 for server in $servers; do
+    prefix=$directory/$server version=${server##*-}
     case $server in
-        redis-[0-9]* | valkey-[0-9]*) package=${server%-*}-server ;;
-        postgresql-[0-9]*) package=postgresql ;;
+        redis-[0-9]* | valkey-[0-9]*) scripts/conda-install.sh "$prefix" "${server%-*}-server=$version" ;;
+        postgresql-[0-9]*) scripts/conda-install.sh "$prefix" "postgresql=$version" ;;
+        mysql-[0-9]*) scripts/conda-install.sh "$prefix" "mysql-server=$version" "mysql-client=$version" ;;
         *) echo "SERVERS has '$server', not a name like redis-7.2 or valkey-9." >&2 && exit 1 ;;
     esac
-    scripts/conda-install.sh "$directory/$server" "$package=${server##*-}"
 done
 
 export IRONBLOOM_TEST_BACKEND=local
@@ -27,6 +28,7 @@ for server in $servers; do
     case $server in
         postgresql-*)
             IRONBLOOM_POSTGRES_BIN=$bin cargo test --locked --quiet --test cli -- "${@:-postgres::}" ;;
+        mysql-*) IRONBLOOM_MYSQL_BIN=$bin cargo test --locked --quiet --test cli -- "${@:-mysql::}" ;;
         *) REDIS_SERVER=$bin/${server%-*}-server cargo test --locked --quiet --test server -- "$@" ;;
     esac || failed="$failed $server"
 done
