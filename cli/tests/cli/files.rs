@@ -268,7 +268,7 @@ fn a_table_loads_as_a_spreadsheet_saves_it() {
             (b"id,n\na,1\nTotal\n", "--column id", "labels a row of totals"),
             (b"id,n\na,1\nb;2\n", "--column id", "line 3: 'b;2' lacks column 2 of 2"),
             (b"n,id\r1,a\r2\r", "--column id", "line 3: '2' lacks column 2"),
-            (b"id,n\na,1\n# b, c\n", "--column id", "line 3: '# b, c' is a comment"),
+            (b"id,n\na,1\n# b, c\n", "--column id", "line 3: '# b, c' has a comment"),
             (b"1\ta\\\\b\n", "--column 2", "is escaped"),
             (b"[1,2,3]", "--column 1", "is JSON"),
             (

@@ -110,7 +110,16 @@ impl Reader {
     /// Whether the row has all its cells, and can be neither a comment nor a footer.
     fn is_regular(&self, row: &[u8], cells: &[&[u8]]) -> bool {
         let Layout { width, index, .. } = self.layout;
-        cells.len() == width && index < width && !matches!(row, [b'#' | b'(', ..])
+        cells.len() == width
+            && index < width
+            && !matches!(row, [b'#' | b'(', ..])
+            && !self.has_commented_word(cells)
+    }
+
+    /// Between spaces, as in a hosts file, any `#` that starts a word starts a comment.
+    fn has_commented_word(&self, cells: &[&[u8]]) -> bool {
+        self.layout.dialect.delimiter == Delimiter::Spaces
+            && cells.iter().any(|word| word.starts_with(b"#"))
     }
 
     fn take_row(&self, row: &[u8], cells: &[&[u8]], packer: &mut Packer) -> Result<()> {
@@ -139,8 +148,8 @@ impl Reader {
             return Ok(false);
         }
         ensure!(
-            self.rule == Rule::Raw || !comments::is_evident(row),
-            "{} is a comment; drop comments with --comments, or keep it with --raw",
+            self.rule == Rule::Raw || !(comments::is_evident(row) || self.has_commented_word(cells)),
+            "{} has a comment; drop comments with --comments, or keep it with --raw",
             excerpt(row)
         );
         let is_split_otherwise = matches!(cells, [only] if width > 1 && !only.starts_with(b"\""))
