@@ -148,7 +148,8 @@ impl Reader {
             return Ok(false);
         }
         ensure!(
-            self.rule == Rule::Raw || !(comments::is_evident(row) || self.has_commented_word(cells)),
+            self.rule == Rule::Raw
+                || !(comments::is_evident(row) || self.has_commented_word(cells)),
             "{} has a comment; drop comments with --comments, or keep it with --raw",
             excerpt(row)
         );

@@ -10,7 +10,10 @@ use crate::manual::GUARD_PAGE;
 use testkit::databases::{Database, Engine, PASSWORD};
 use testkit::{Server, Talk, wait_until};
 
-const REBUILD: &str = "exec python3 rebuild.py";
+const PROGRAMS: [&str; 2] = ["shop.py", "guard.py"];
+const FOLLOW: &str = r#"keep products --database "$DATABASE_URL" --table"#;
+const QUERY: &str = r#"keep products --database "$DATABASE_URL" --query"#;
+const CHECK: &str = "check products";
 
 /// The page's programs, a server, and a table of the products 1 to 2,500.
 struct Shop {
@@ -21,12 +24,15 @@ struct Shop {
 
 impl Shop {
     fn open() -> Self {
-        let (database, folder) = (Database::start(Engine::Postgres), TempDir::new().unwrap());
+        let database = Database::start_followable(Engine::Postgres);
         database.run(
-            "CREATE TABLE products (id bigint PRIMARY KEY, name text);
-             INSERT INTO products SELECT id, 'Product ' || id FROM generate_series(1, 2500) id",
+            "CREATE TABLE products (id bigserial PRIMARY KEY, name text);
+             INSERT INTO products (name) SELECT 'Product ' || n FROM generate_series(1, 2500) n;
+             CREATE PUBLICATION ironbloom FOR TABLE products
+                 WITH (publish = 'insert, update', publish_via_partition_root = true)",
         );
-        for name in ["shop.py", "rebuild.py"] {
+        let folder = TempDir::new().unwrap();
+        for name in PROGRAMS {
             let program = blocks(GUARD_PAGE, "python", &format!("# {name}"));
             fs::write(folder.path().join(name), program).unwrap();
         }
@@ -36,9 +42,12 @@ impl Shop {
         Self { server, database, folder }
     }
 
+    /// With a guard that has no lease, so that a busy machine cannot change its answers.
     fn guarded() -> Self {
         let shop = Self::open();
-        output_of(&mut shop.shell(REBUILD));
+        let rebuild = "ironbloom-cli rebuild products --database $DATABASE_URL \
+            --query 'SELECT id FROM products'";
+        output_of(&mut shop.shell(rebuild));
         shop
     }
 
@@ -48,39 +57,35 @@ impl Shop {
         shell
     }
 
-    fn tool(&self, command: &str) -> Command {
-        let block = blocks(GUARD_PAGE, "sh", &format!("ironbloom-cli {command} "));
-        self.shell(&format!("exec {block}"))
+    fn tool(&self, part: &str) -> Command {
+        self.shell(&format!("exec {}", blocks(GUARD_PAGE, "sh", part)))
     }
 
+    fn keep(&self, part: &str) -> Background {
+        let keeper = Background(self.tool(part).spawn().unwrap());
+        self.wait_until_it_passes(7);
+        keeper
+    }
+
+    /// Waits until the guard passes `id` while it rejects another.
+    #[track_caller]
+    fn wait_until_it_passes(&self, id: u32) {
+        let (mut con, guard) = (self.server.connect(), format!("BF.GUARD products {id} 900000"));
+        wait_until("the guard is on and has the id", || con.run(&guard) == "[1, 0]");
+    }
+
+    /// Its log goes to standard output, without a prefix.
     fn python(&self, statements: &str) -> Command {
-        let mut python = self.shell(r#"exec python3 -c "from shop import *; $STATEMENTS""#);
-        python.env("STATEMENTS", statements);
+        let start = "import sys; from shop import *; \
+            logging.basicConfig(stream=sys.stdout, format='%(message)s')";
+        let mut python = self.shell(r#"exec python3 -c "$STATEMENTS""#);
+        python.env("STATEMENTS", format!("{start}; {statements}"));
         python
     }
 
     #[track_caller]
     fn assert_prints(&self, expressions: &str, expected: &str) {
         assert_eq!(output_of(&mut self.python(&format!("print({expressions})"))), expected);
-    }
-
-    fn stats_have(&self, part: &str) -> bool {
-        self.server.connect().run("BF.STATS products").contains(part)
-    }
-
-    /// The guard is on, passes the products 1 to 2,500, and is not being rebuilt.
-    #[track_caller]
-    fn assert_guards(&self) {
-        let mut guard = redis::cmd("BF.GUARD");
-        guard.arg("products").arg((0..=2500).collect::<Vec<_>>());
-        let answers: Vec<bool> = guard.query(&mut self.server.connect()).unwrap();
-        assert!(answers.into_iter().eq((0..=2500).map(|id| id > 0)));
-        assert!(self.stats_have("rebuild, none"));
-    }
-
-    fn wait_for_the_lock_request(&self) {
-        let waiting = || self.database.run("SELECT count(*) FROM pg_locks WHERE NOT granted");
-        wait_until("the rebuild waits for the open transaction", || waiting() == ["1"]);
     }
 }
 
@@ -95,32 +100,33 @@ impl Drop for Background {
 
 #[test]
 fn every_python_and_shell_block_is_one_that_the_tests_run() {
-    let programs = ["shop", "rebuild"].map(|name| format!("# {name}.py"));
-    let commands = ["keep", "check", "rebuild", "load"].map(|name| format!("ironbloom-cli {name}"));
+    let programs = PROGRAMS.map(|name| format!("# {name}"));
+    let commands = [FOLLOW, QUERY, CHECK].map(|start| format!("ironbloom-cli {start}"));
     for block in GUARD_PAGE.split("```").skip(1).step_by(2) {
         let (language, code) = block.split_once('\n').unwrap();
-        let is_run = programs.iter().chain(&commands).any(|start| code.starts_with(start));
-        assert_eq!(is_run, !["redis", "java", "text"].contains(&language), "{block}");
+        let is_run = programs.iter().chain(&commands).any(|start| code.trim().starts_with(start));
+        assert_eq!(is_run, language != "java", "{block}");
     }
 }
 
 #[test]
 #[ignore = "needs tests/clients/install.sh"]
-fn a_lookup_takes_one_round_trip_and_spares_the_database() {
-    let shop = Shop::open();
+fn a_lookup_or_a_page_takes_one_round_trip_and_spares_the_database() {
+    let shop = Shop::guarded();
     let mut con = shop.server.connect();
-    shop.assert_prints("look_up(7), look_up(9000)", "Product 7 None");
-    assert!((290..=360).contains(&con.ask::<i64>("TTL product:7")));
-    assert!((1..=30).contains(&con.ask::<i64>("TTL product:9000")));
-    let without_database = "db.close(); print(look_up(7), look_up(9000))";
-    assert_eq!(output_of(&mut shop.python(without_database)), "Product 7 None");
+    con.check("BF.ADD products 8000", "1");
+    shop.assert_prints("look_up(7), look_up(8000)", "Product 7 None");
+    assert!((240..=360).contains(&con.ask::<i64>("TTL product:7")));
+    assert!((1..=30).contains(&con.ask::<i64>("TTL product:8000")));
+    shop.assert_prints("look_up_page([9000, 8, 8000]), look_up_page([])", "{8: 'Product 8'} {}");
 
-    output_of(&mut shop.shell(REBUILD));
     let counted = "from unittest.mock import patch; db.close(); r.ping(); kind = redis.Connection; \
         send = patch.object(kind, 'send_packed_command', autospec=True, \
             side_effect=kind.send_packed_command).start(); \
-        print(look_up(7), look_up(9001), send.call_count)";
-    assert_eq!(output_of(&mut shop.python(counted)), "Product 7 None 2");
+        print(look_up(7), look_up(8000), look_up(9000), look_up_page([9000, 9001]), send.call_count)";
+    assert_eq!(output_of(&mut shop.python(counted)), "Product 7 None None {} 4");
+
+    assert_fails(&mut shop.python("import uuid; look_up(uuid.uuid4())"), "DataError");
 }
 
 #[test]
@@ -128,7 +134,10 @@ fn a_lookup_takes_one_round_trip_and_spares_the_database() {
 fn lookups_go_through_and_inserts_roll_back_when_redis_fails() {
     let mut shop = Shop::guarded();
     let assert_copes = |shop: &Shop, cause| {
-        shop.assert_prints("look_up(7), look_up(9000)", "Product 7 None");
+        let lookups = "announce(7); print(look_up(7), look_up(9000), look_up_page([8, 9000]))";
+        let output = output_of(&mut shop.python(lookups));
+        assert!(output.ends_with("\nProduct 7 None {8: 'Product 8'}"), "{output}");
+        assert!(output.starts_with("Redis failed: "), "{output}");
         assert_fails(&mut shop.python("insert(9000, 'New')"), cause);
         assert_eq!(shop.database.run("SELECT count(*) FROM products"), ["2500"]);
     };
@@ -147,105 +156,57 @@ fn lookups_go_through_and_inserts_roll_back_when_redis_fails() {
 
 #[test]
 #[ignore = "needs tests/clients/install.sh"]
-fn an_inserted_row_is_found_at_once() {
+fn the_rollout_finds_a_row_that_the_guard_lacks_and_rejects_nothing() {
     let shop = Shop::guarded();
+    assert_eq!(output_of(&mut shop.tool(CHECK)), "");
+    shop.database.run("INSERT INTO products VALUES (9000, 'Imported')");
+    let mut trial = shop.python("print(look_up(7), look_up(9000), look_up(9001))");
+    let logged = "the guard would have rejected 9000\nProduct 7 Imported None";
+    assert_eq!(output_of(trial.env("GUARD", "log")), logged);
+    let audit = shop.tool(CHECK).output().unwrap();
+    assert_eq!((audit.status.code(), &audit.stdout[..]), (Some(3), &b"9000\n"[..]));
+
+    shop.server.connect().check("SET product:9000 ''", "OK");
+    shop.assert_prints("look_up(9000), announce(9000), look_up(9000)", "None None Imported");
+}
+
+#[test]
+#[ignore = "needs tests/clients/install.sh"]
+fn concurrent_lookups_share_a_command_and_springs_script_answers() {
+    let shop = Shop::guarded();
+    let java = blocks(GUARD_PAGE, "java", "RedisScript.of");
+    let script = java.split('"').nth(1).unwrap();
+    for (id, answer) in [(7, "1"), (9000, "0")] {
+        shop.server.connect().check(&format!("EVAL \"{script}\" 1 products {id}"), answer);
+    }
+    fs::write(shop.folder.path().join("batching.py"), include_str!("batching.py")).unwrap();
+    output_of(&mut shop.shell("python3 batching.py"));
+}
+
+#[test]
+#[ignore = "needs tests/clients/install.sh"]
+fn a_followed_guard_passes_rows_whose_writers_know_nothing_of_redis() {
+    let shop = Shop::open();
+    let _keeper = shop.keep(FOLLOW);
+    let serial = "look_up(db.execute(\"INSERT INTO products (name) VALUES ('Next') RETURNING id\")\
+        .fetchone()[0])";
+    shop.assert_prints(serial, "Next");
+    shop.database.run("UPDATE products SET id = 9000 WHERE id = 1");
+    shop.wait_until_it_passes(9000);
+    shop.assert_prints("look_up(9000)", "Product 1");
+}
+
+#[test]
+#[ignore = "needs tests/clients/install.sh"]
+fn a_guard_that_the_application_feeds_comes_back_after_a_crash_that_lost_an_add() {
+    let mut shop = Shop::open();
+    let _keeper = shop.keep(QUERY);
+    shop.server.connect().check("SAVE", "OK");
     shop.server.connect().check("SET product:9000 ''", "OK");
     shop.assert_prints("look_up(9000), insert(9000, 'New'), look_up(9000)", "None None New");
-}
-
-#[test]
-#[ignore = "needs tests/clients/install.sh"]
-fn a_rebuild_waits_for_a_row_whose_add_came_before_it() {
-    let shop = Shop::guarded();
-    let mut writer = shop.database.session();
-    writer.run("BEGIN; INSERT INTO products VALUES (9000, 'Slow')");
-    shop.server.connect().check("BF.ADD products 9000", "1");
-    let mut rebuild = Background(shop.shell(REBUILD).spawn().unwrap());
-    shop.wait_for_the_lock_request();
-    writer.run("COMMIT");
-    assert!(rebuild.0.wait().unwrap().success());
-    shop.assert_guards();
-    shop.assert_prints("look_up(9000)", "Slow");
-}
-
-#[test]
-#[ignore = "needs tests/clients/install.sh"]
-fn a_failed_rebuild_exits_non_zero_and_leaves_the_old_guard() {
-    let mut shop = Shop::guarded();
-    let mut writer = shop.database.session();
-    writer.run("BEGIN; INSERT INTO products VALUES (9000, 'Stuck')");
-    assert_fails(&mut shop.shell(REBUILD), "lock timeout");
-    shop.assert_guards();
-    writer.run("ROLLBACK");
-
-    for (statement, cause) in [
-        ("DELETE FROM products WHERE id > 100", " 100 items"),
-        ("ALTER TABLE products RENAME id TO number", "\"id\" does not exist"),
-    ] {
-        writer.run(statement);
-        assert_fails(&mut shop.shell(REBUILD), cause);
-        shop.assert_guards();
-        assert_fails(&mut shop.tool("rebuild"), cause);
-        shop.assert_guards();
-    }
-    shop.server.stop();
-    assert_fails(&mut shop.shell(REBUILD), "ConnectionError");
-}
-
-#[test]
-#[ignore = "needs tests/clients/install.sh"]
-fn a_failed_rebuild_leaves_another_workers_alone() {
-    let shop = Shop::guarded();
-    let (mut writer, mut con) = (shop.database.session(), shop.server.connect());
-    writer.run("BEGIN; INSERT INTO products VALUES (9000, 'Slow')");
-    let mut rebuild = Background(shop.shell(&format!("{REBUILD} 2>errors")).spawn().unwrap());
-    shop.wait_for_the_lock_request();
-    con.check("BF.REBUILD products ABORT", "OK");
-    con.check("BF.REBUILD products BEGIN TOKEN 7", "7");
-    writer.run("ROLLBACK");
-    assert_eq!(rebuild.0.wait().unwrap().code(), Some(1));
-    assert_fails(&mut shop.shell(REBUILD), "already in progress");
-    con.check("BF.REBUILD products ADD 7 1", "1");
-}
-
-#[test]
-#[ignore = "needs tests/clients/install.sh"]
-fn the_audit_finds_an_imported_row_until_the_next_rebuild() {
-    let shop = Shop::open();
-    output_of(&mut shop.tool("rebuild"));
-    shop.assert_guards();
-    shop.database.run("INSERT INTO products VALUES (9000, 'Imported')");
-    let audit = shop.tool("check").output().unwrap();
-    assert_eq!((audit.status.code(), &audit.stdout[..]), (Some(3), &b"9000\n"[..]));
-    output_of(&mut shop.tool("rebuild"));
-    assert_eq!(output_of(&mut shop.tool("check")), "");
-}
-
-#[test]
-#[ignore = "needs tests/clients/install.sh"]
-fn a_loaded_file_adds_its_lines_and_does_not_guard() {
-    let shop = Shop::open();
-    assert_fails(&mut shop.tool("load"), "ids.txt");
-    fs::write(shop.folder.path().join("ids.txt"), "1\r\n2").unwrap();
-    output_of(&mut shop.tool("load"));
-    shop.server.connect().check("BF.MEXISTS products 1 2 3", "[1, 1, 0]");
-    assert!(shop.stats_have("guard_reason, never-built"));
-}
-
-#[test]
-#[ignore = "needs tests/clients/install.sh"]
-fn keep_brings_the_guard_back_after_a_crash_that_lost_an_add() {
-    let mut shop = Shop::open();
-    let _keeper = Background(shop.tool("keep").spawn().unwrap());
-    wait_until("the guard is on", || shop.stats_have("guard, on"));
-    shop.assert_guards();
-    shop.server.connect().check("SAVE", "OK");
-    output_of(&mut shop.python("insert(9000, 'New')"));
 
     shop.server.kill();
     shop.server.resume();
     shop.server.connect().check("BF.GUARD products 9000", "[1]");
-    wait_until("the guard is on again", || shop.stats_have("guard, on"));
-    shop.assert_guards();
-    shop.assert_prints("look_up(9000)", "New");
+    shop.wait_until_it_passes(9000);
 }
