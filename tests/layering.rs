@@ -50,9 +50,9 @@ fn each_folder_uses_only_those_below_it() {
 }
 
 #[test]
-fn no_layout_depends_on_another_but_a_window_on_its_bloom_filters() {
-    let layouts = ["bloom", "cuckoo", "paged", "window"];
-    let uses = ["bloom", "cuckoo", "paged", "window.rs"].map(|path| {
+fn no_layout_depends_on_another_but_for_the_bloom_filters_that_it_holds() {
+    let layouts = ["bloom", "cuckoo", "paged", "range", "window"];
+    let uses = ["bloom", "cuckoo", "paged", "range", "window.rs"].map(|path| {
         let code: String =
             code_under(&source("filter").join(path)).into_iter().map(|(_, code)| code).collect();
         let others =
@@ -60,7 +60,7 @@ fn no_layout_depends_on_another_but_a_window_on_its_bloom_filters() {
         (path, others.collect::<Vec<_>>())
     });
     let used: BTreeMap<_, _> = uses.into_iter().filter(|(_, others)| !others.is_empty()).collect();
-    assert_eq!(used, [("window.rs", vec!["bloom"])].into());
+    assert_eq!(used, [("range", vec!["bloom"]), ("window.rs", vec!["bloom"])].into());
 }
 
 #[test]

@@ -42,8 +42,8 @@ pub fn exercise(mut entry: Entry) {
         assert_eq!(union.contains(&items, context) & held, held, "a merge lost an item");
         assert_reloads(&Entry::new(union));
     }
-    entry.filter().summary(now);
-    assert!((0.0..=1.0).contains(&entry.filter().estimated_error(now)));
+    entry.filter().summary_at(now);
+    assert!((0.0..=1.0).contains(&entry.filter().estimated_error_at(now)));
     assert_reloads(&entry);
 
     rebuild(&mut entry, &items, context);

@@ -46,12 +46,24 @@ pub fn build(
 ) -> Result<(Creation, Entry)> {
     let dialect = Dialect::of(options, limits.must_obey());
     let creation = Creation::new(family, options, dialect, || server.now());
-    if let (Some(items), Spec::Bloom(spec), Dialect::Client) =
-        (options.scale_target, creation.spec, dialect)
-        && spec.bytes_when_grown_to(items).is_none_or(|bytes| bytes > MAX_SIZE.get())
-    {
-        return Err(Error::CannotScaleTo { items, limit: MAX_SIZE.get() });
+    if let (Some(items), Dialect::Client) = (options.scale_target, dialect) {
+        check_scales_to(creation.spec, items)?;
     }
     limits.key_expires = creation.deadline.is_some();
     Ok((creation, Entry::new(Filter::new(creation.spec, limits).map_err(Error::Create)?)))
+}
+
+/// `VALIDATESCALETO`. With a range, it counts the other items, as `CAPACITY` does.
+fn check_scales_to(spec: Spec, items: u64) -> Result {
+    let bytes = match spec {
+        Spec::Bloom(spec) => spec.bytes_when_grown_to(items),
+        Spec::Range(spec) => spec.bytes_when_grown_to(items),
+        Spec::Window(_)
+        | Spec::Cuckoo(_)
+        | Spec::Paged(_)
+        | Spec::ImportedBloom(_)
+        | Spec::ImportedCuckoo(_) => return Ok(()),
+    };
+    let limit = MAX_SIZE.get();
+    bytes.is_some_and(|bytes| bytes <= limit).ok_or(Error::CannotScaleTo { items, limit })
 }

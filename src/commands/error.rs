@@ -220,6 +220,9 @@ pub(crate) fn cause_of(error: filter::Error) -> String {
         MergeMismatch(what) => format!(
             "the filters differ in {what}; create them all with the same error rate, capacity and SEED"
         ),
+        MergeRange => {
+            "the filters differ in RANGE; create them all with the same one, or none".into()
+        }
         MergeOverfull { items, capacity } => format!(
             "the union of about {items} items would break the error rate of a filter \
              for {capacity}; create the filters with a larger capacity"
@@ -242,6 +245,8 @@ fn syntax_text(error: &syntax::Error) -> Option<String> {
         NonScalingScaleTarget => {
             "ERR cannot use NONSCALING and VALIDATESCALETO options together".into()
         }
+        RangeInWindow => "ERR a WINDOW filter forgets items, so it cannot have a RANGE".into(),
+        RangeInCuckoo => "ERR only a Bloom filter can have a RANGE".into(),
         NoRefreshWithoutWindow => "ERR NOREFRESH needs a WINDOW".into(),
         ExpiresBeforeWindow { window } => {
             format!(
@@ -343,6 +348,9 @@ fn bad_value(form: Form, keyword: Keyword, fault: Fault) -> Option<String> {
         (_, PxAt | At, _) => expected("a Unix time in milliseconds"),
         (_, Lag, _) => expected(&format!("a number of milliseconds from 1 to {MAX_LAG}")),
         (_, Source, _) => expected("1 to 64 printable ASCII characters"),
+        (_, Range, _) => expected(&format!(
+            "two signed 64-bit integers, low and high, that span from 1 to {MAX_CAPACITY} integers"
+        )),
         (_, Tightening, _) => expected("a number between 0 and 1, exclusive"),
         (_, ValidateScaleTo, _) => expected("a positive integer"),
         (_, Sizing, _) => expected("1 or 2; a newer ironbloom wrote this command"),

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString};
 
 use super::call::{Call, context_for, existing, usable};
 use super::{Error, Result, rebuild};
-use crate::filter::{Encoding, LayerSummary, Layout, Summary};
+use crate::filter::{Encoding, LayerSummary, Layout, RangeSummary, Summary};
 use crate::host::{Reply, Server};
 use crate::node::trust;
 use crate::replay::Change;
@@ -15,6 +15,7 @@ use crate::value::{Entry, Guard, Reason};
 #[derive(Clone, Copy)]
 enum Field<'a> {
     Count(u64),
+    Integer(i64),
     Rate(f64),
     Word(&'a str),
     Null,
@@ -24,6 +25,7 @@ impl Field<'_> {
     fn send(self, reply: Reply) {
         match self {
             Self::Count(count) => reply.count(count),
+            Self::Integer(integer) => reply.integer(integer),
             Self::Rate(rate) => reply.double(rate),
             Self::Word(word) => reply.status(&CString::new(word).unwrap_or_default()),
             Self::Null => reply.null(),
@@ -52,14 +54,14 @@ fn send_map(reply: Reply, fields: &[(&CStr, Field)]) {
 fn describe<'a>(call: &Call, answer: impl FnOnce(&Entry, Summary) -> Result) -> Result<Change<'a>> {
     let key = call.read()?;
     let entry = existing(key.value())?;
-    answer(entry, entry.filter().summary(context_for(entry, call.server).now))?;
+    answer(entry, entry.filter().summary_at(context_for(entry, call.server).now))?;
     Ok(Change::Nothing)
 }
 
 /// `BF.CARD` and `CF.CARD`.
 pub fn card<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let key = call.read()?;
-    let count = |entry: &Entry| entry.filter().count(context_for(entry, call.server).now);
+    let count = |entry: &Entry| entry.filter().count_at(context_for(entry, call.server).now);
     call.reply.count(usable(key.value())?.map_or(0, count));
     Ok(Change::Nothing)
 }
@@ -121,7 +123,15 @@ fn seed_note(summary: &Summary) -> String {
 pub fn bloom_debug<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     describe(call, |_, summary| {
         call.reply.array(1 + summary.layers.len());
-        call.reply.bulk(format!("size:{}{}", summary.items, seed_note(&summary)).as_bytes());
+        let range =
+            summary.range.map_or_else(String::new, |RangeSummary { bounds, items, .. }| {
+                format!(
+                    " range_low:{} range_high:{} range_size:{items}",
+                    bounds.low(),
+                    bounds.high()
+                )
+            });
+        call.reply.bulk(format!("size:{}{}{range}", summary.items, seed_note(&summary)).as_bytes());
         for &LayerSummary { bytes, capacity, items, bits_per_item, .. } in &summary.layers {
             let bits = bytes * 8;
             call.reply.bulk(format!("bytes:{bytes} bits:{bits} hashes:{bits_per_item} capacity:{capacity} size:{items}").as_bytes());
@@ -169,15 +179,18 @@ pub fn stats<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
         let counter =
             |of: fn(&Guard) -> &Cell<u64>| Field::Count(guard.map_or(0, |it| of(it).get()));
         let idle_seconds = entry.filter().as_window().map(|window| window.spec().idle_seconds);
+        let integer = |integer: Option<i64>| integer.map_or(Field::Null, Field::Integer);
+        let range = summary.range;
         let encoding = match summary.encoding {
             Encoding::List => "list",
             Encoding::Layers => "layers",
             Encoding::Window => "window",
+            Encoding::Range => "range",
             Encoding::Tables => "tables",
             Encoding::Pages => "pages",
         };
         let (filter, rebuild) = (entry.filter(), entry.rebuild());
-        let estimated_error = filter.estimated_error(context_for(entry, call.server).now);
+        let estimated_error = filter.estimated_error_at(context_for(entry, call.server).now);
         let fields = [
             (c"error_rate", summary.error.map_or(Field::Null, Field::Rate)),
             (c"estimated_error_rate", Field::Rate(estimated_error)),
@@ -189,7 +202,7 @@ pub fn stats<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
             (c"window", count(summary.window)),
             (c"guard", Field::Word(state)),
             (c"rebuild", Field::Word(rebuild_state)),
-            (c"rebuild_items", count(rebuild.map(|it| it.next.count(0)))),
+            (c"rebuild_items", count(rebuild.map(|it| it.next.count()))),
             (c"encoding", Field::Word(encoding)),
             (c"guard_reason", reason.map(Reason::name).map_or(Field::Null, Field::Word)),
             (c"guard_age", count(proof.and_then(|it| age(it.committed_at, server)))),
@@ -210,6 +223,10 @@ pub fn stats<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
             (c"guard_rejections", counter(|it| &it.rejections)),
             (c"guard_unguarded", counter(|it| &it.unguarded)),
             (c"window_idle", count(idle_seconds.filter(|&it| it > 0).map(u64::from))),
+            (c"range_low", integer(range.map(|range| range.bounds.low()))),
+            (c"range_high", integer(range.map(|range| range.bounds.high()))),
+            (c"range_items", count(range.map(|range| range.items))),
+            (c"range_top", integer(range.and_then(|range| range.top))),
         ];
         send_map(call.reply, &fields);
         Ok(())

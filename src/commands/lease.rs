@@ -81,5 +81,5 @@ fn adopt(entry: &mut Entry, committed_at: u64, as_of: u64, options: &Options, no
 
 /// Each rebuild draws a new seed, so this names the live generation.
 fn seed_of(entry: &Entry) -> Option<u64> {
-    entry.filter().summary(0).seed
+    entry.filter().summary().seed
 }

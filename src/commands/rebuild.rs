@@ -166,7 +166,7 @@ fn commit<'a>(call: &mut Call<'a>, token: &Arg, args: &[Arg]) -> Result<Change<'
     if !options.force && !limits.must_obey() {
         check_size(rebuild, entry.guard().and_then(|guard| guard.rows))?;
     }
-    let (token, items, rows) = (rebuild.terms.token, rebuild.next.count(0), rebuild.rows);
+    let (token, items, rows) = (rebuild.terms.token, rebuild.next.count(), rebuild.rows);
     let proof = match rebuild.claim.proof() {
         Ok(&begun) if !is_replayed => {
             // The new generation has had every add since it began, and so those of later renewals.
@@ -197,7 +197,7 @@ fn commit<'a>(call: &mut Call<'a>, token: &Arg, args: &[Arg]) -> Result<Change<'
 /// Refuses what looks like the result of a failed export. Rows are compared where the last rebuild's
 /// are known, because the old generation also counts the rows that have been deleted since.
 fn check_size(rebuild: &Rebuild, rows_before: Option<u64>) -> Result {
-    let held = rebuild.next.count(0);
+    let held = rebuild.next.count();
     let (items, items_before) = match rows_before {
         Some(rows_before) => (rebuild.rows, rows_before),
         None => (held, rebuild.items_before),

@@ -4,6 +4,7 @@ use super::bloom::Bloom;
 use super::cuckoo::Cuckoo;
 use super::group::{Added, Deleted, Mask};
 use super::paged::Paged;
+use super::range::IntegerRange;
 use super::{BloomSpec, Compaction, Context, CuckooSpec, Error, Expansion, Family, Footprint};
 use super::{Forecast, Layout, MAX_CAPACITY, MAX_EXPANSION, Mover, Part, Reader, Resources};
 use super::{Result, ShortList, Spec, Summary, Window, Writer, imported};
@@ -14,6 +15,8 @@ pub enum Filter {
     Bloom(Bloom),
     /// A Bloom filter that forgets.
     Window(Window),
+    /// A Bloom filter with exact bits for a range of integers.
+    Range(Box<IntegerRange>),
     /// A chain of cuckoo tables.
     Cuckoo(Box<Cuckoo>),
     /// A table of pages that grows one page at a time.
@@ -24,6 +27,10 @@ pub enum Filter {
     ImportedCuckoo(Box<imported::Cuckoo>),
 }
 
+/// A [`Forecast`] hashes or parses the item a second time. In a smaller filter, that takes longer than
+/// the wait for a core's cache that it saves.
+const LEAST_BYTES_FOR_FORECAST: u64 = 2 << 20;
+
 /// Format: the byte that names each layout in a header.
 mod tag {
     pub const BLOOM: u8 = 0;
@@ -32,6 +39,7 @@ mod tag {
     pub const IMPORTED_BLOOM: u8 = 3;
     pub const IMPORTED_CUCKOO: u8 = 4;
     pub const PAGED: u8 = 5;
+    pub const RANGE: u8 = 6;
 }
 
 /// Evaluates `$body` on whichever layout `$filter` has, after `$if_boxed` for those in a box.
@@ -41,6 +49,7 @@ macro_rules! any_layout {
             Filter::Bloom($inner) => $body,
             Filter::Window($inner) => $body,
             Filter::Paged($inner) => $body,
+            Filter::Range($inner) => { $($if_boxed;)? $body }
             Filter::Cuckoo($inner) => { $($if_boxed;)? $body }
             Filter::ImportedBloom($inner) => { $($if_boxed;)? $body }
             Filter::ImportedCuckoo($inner) => { $($if_boxed;)? $body }
@@ -54,6 +63,7 @@ impl Filter {
         Ok(match spec {
             Spec::Bloom(spec) => Self::Bloom(Bloom::new(spec, resources)?),
             Spec::Window(spec) => Self::Window(Window::new(spec, resources)?),
+            Spec::Range(spec) => Self::Range(IntegerRange::new(spec, resources)?.into()),
             Spec::Cuckoo(spec) => Self::Cuckoo(Cuckoo::new(spec, resources)?.into()),
             Spec::Paged(spec) => Self::Paged(Paged::new(spec, resources)?),
             Spec::ImportedBloom(spec) => {
@@ -70,6 +80,7 @@ impl Filter {
         Ok(match input.u8()? {
             tag::BLOOM => Self::Bloom(Bloom::decode(input)?),
             tag::WINDOW => Self::Window(Window::decode(input)?),
+            tag::RANGE => Self::Range(IntegerRange::decode(input)?.into()),
             tag::CUCKOO => Self::Cuckoo(Cuckoo::decode(input)?.into()),
             tag::PAGED => Self::Paged(Paged::decode(input)?),
             tag::IMPORTED_BLOOM => Self::ImportedBloom(imported::Bloom::decode(input)?.into()),
@@ -83,6 +94,7 @@ impl Filter {
         self.encode(out.u8(match self {
             Self::Bloom(_) => tag::BLOOM,
             Self::Window(_) => tag::WINDOW,
+            Self::Range(_) => tag::RANGE,
             Self::Cuckoo(_) => tag::CUCKOO,
             Self::Paged(_) => tag::PAGED,
             Self::ImportedBloom(_) => tag::IMPORTED_BLOOM,
@@ -95,10 +107,11 @@ impl Filter {
         match self {
             Self::Bloom(filter) => Spec::Bloom(filter.spec()),
             Self::Window(filter) => Spec::Window(filter.spec()),
+            Self::Range(filter) => Spec::Range(filter.spec()),
             Self::Cuckoo(filter) => Spec::Cuckoo(filter.spec()),
             Self::Paged(filter) => Spec::Paged(filter.spec()),
             Self::ImportedBloom(filter) => {
-                let Summary { error, expansion, layers, .. } = filter.summary(0);
+                let Summary { error, expansion, layers, .. } = filter.summary();
                 Spec::Bloom(BloomSpec {
                     capacity: layers[0].capacity.min(MAX_CAPACITY),
                     error: error.unwrap_or(BloomSpec::DEFAULT.error),
@@ -107,7 +120,7 @@ impl Filter {
                 })
             }
             Self::ImportedCuckoo(filter) => {
-                let Summary { expansion, layers, .. } = filter.summary(0);
+                let Summary { expansion, layers, .. } = filter.summary();
                 Spec::Cuckoo(CuckooSpec {
                     capacity: layers[0].capacity.min(MAX_CAPACITY),
                     expansion: if expansion == 0 { Expansion::Factor(0) } else { Expansion::Auto },
@@ -121,7 +134,9 @@ impl Filter {
     #[inline]
     pub fn family(&self) -> Family {
         match self {
-            Self::Bloom(_) | Self::Window(_) | Self::ImportedBloom(_) => Family::Bloom,
+            Self::Bloom(_) | Self::Window(_) | Self::Range(_) | Self::ImportedBloom(_) => {
+                Family::Bloom
+            }
             Self::Cuckoo(_) | Self::Paged(_) | Self::ImportedCuckoo(_) => Family::Cuckoo,
         }
     }
@@ -130,16 +145,20 @@ impl Filter {
     pub fn is_imported(&self) -> bool {
         match self {
             Self::ImportedBloom(_) | Self::ImportedCuckoo(_) => true,
-            Self::Bloom(_) | Self::Window(_) | Self::Cuckoo(_) | Self::Paged(_) => false,
+            Self::Bloom(_)
+            | Self::Window(_)
+            | Self::Range(_)
+            | Self::Cuckoo(_)
+            | Self::Paged(_) => false,
         }
     }
 
-    /// Whether an add that does not [reshape](Added::reshaped) the filter leaves all that it held
-    /// in place, so that pieces read before and after the add fit together.
+    /// Whether pieces read before and after an add fit together, unless the add
+    /// [says otherwise](Added::spoils_dumps).
     #[inline]
     pub fn adds_move_nothing(&self) -> bool {
         match self {
-            Self::Bloom(_) | Self::ImportedBloom(_) => true,
+            Self::Bloom(_) | Self::Range(_) | Self::ImportedBloom(_) => true,
             Self::Window(_) | Self::Cuckoo(_) | Self::Paged(_) | Self::ImportedCuckoo(_) => false,
         }
     }
@@ -156,12 +175,37 @@ impl Filter {
         if let Self::Window(window) = self { Some(window) } else { None }
     }
 
-    /// A number that each add which [moves nothing](Self::adds_move_nothing) raises; else 0.
-    pub fn progress(&self) -> u64 {
-        if let Self::Bloom(filter) = self { filter.newest_count() } else { 0 }
+    /// [`count`](Layout::count), with `now` as in [`Context`].
+    pub fn count_at(&self, now: u64) -> u64 {
+        self.as_window().map_or_else(|| self.count(), |window| window.count_at(now))
     }
 
-    /// Notes that a piece from a filter with this [`progress`](Self::progress) was filled in.
+    /// [`estimated_error`](Layout::estimated_error), with `now` as in [`Context`].
+    pub fn estimated_error_at(&self, now: u64) -> f64 {
+        self.as_window()
+            .map_or_else(|| self.estimated_error(), |window| window.estimated_error_at(now))
+    }
+
+    /// [`summary`](Layout::summary), with `now` as in [`Context`].
+    pub fn summary_at(&self, now: u64) -> Summary {
+        self.as_window().map_or_else(|| self.summary(), |window| window.summary_at(now))
+    }
+
+    /// A number that each add which [moves nothing](Self::adds_move_nothing) raises; else 0.
+    pub fn progress(&self) -> u64 {
+        match self {
+            Self::Bloom(filter) => filter.newest_count(),
+            Self::Range(filter) => filter.integers_held(),
+            Self::Window(_)
+            | Self::Cuckoo(_)
+            | Self::Paged(_)
+            | Self::ImportedBloom(_)
+            | Self::ImportedCuckoo(_) => 0,
+        }
+    }
+
+    /// Notes that a piece from a filter with this [`progress`](Self::progress) was filled in. A
+    /// range needs no telling, since it counts the bits that arrive.
     pub fn raise_progress(&mut self, progress: u64) {
         if let Self::Bloom(filter) = self {
             filter.raise_newest_count(progress);
@@ -176,12 +220,29 @@ impl Filter {
         context: Context,
         resources: &mut dyn Resources,
     ) -> Result<(Self, bool)> {
-        fn native(filter: &Filter) -> Result<&Bloom> {
-            if let Filter::Bloom(filter) = filter { Ok(filter) } else { Err(Error::MergeLayout) }
+        let (mut plain, mut ranges) = (Vec::new(), Vec::new());
+        for filter in [self].into_iter().chain(others.iter().copied()) {
+            match filter {
+                Self::Bloom(filter) => plain.push(filter),
+                Self::Range(filter) => ranges.push(&**filter),
+                Self::Window(_)
+                | Self::Cuckoo(_)
+                | Self::Paged(_)
+                | Self::ImportedBloom(_)
+                | Self::ImportedCuckoo(_) => return Err(Error::MergeLayout),
+            }
         }
-        let others = others.iter().map(|other| native(other)).collect::<Result<Vec<_>>>()?;
-        let (union, differs) = native(self)?.union(&others, context.kernel, resources)?;
-        Ok((Self::Bloom(union), differs))
+        match (&plain[..], &ranges[..]) {
+            ([own, others @ ..], []) => {
+                let (union, differs) = own.union(others, context.kernel, resources)?;
+                Ok((Self::Bloom(union), differs))
+            }
+            ([], [own, others @ ..]) => {
+                let (union, differs) = own.union(others, context.kernel, resources)?;
+                Ok((Self::Range(union.into()), differs))
+            }
+            _mixed => Err(Error::MergeRange),
+        }
     }
 
     /// Frees the filter without a pause.
@@ -231,6 +292,7 @@ impl Layout for Filter {
         Ok(match self {
             Self::Bloom(filter) => Self::Bloom(filter.emptied(resources)?),
             Self::Window(filter) => Self::Window(filter.emptied(resources)?),
+            Self::Range(filter) => Self::Range(filter.emptied(resources)?.into()),
             Self::Cuckoo(filter) => Self::Cuckoo(filter.emptied(resources)?.into()),
             Self::Paged(filter) => Self::Paged(filter.emptied(resources)?),
             Self::ImportedBloom(filter) => Self::ImportedBloom(filter.emptied(resources)?.into()),
@@ -238,19 +300,22 @@ impl Layout for Filter {
         })
     }
 
-    fn count(&self, now: u64) -> u64 {
-        any_layout!(self, filter => filter.count(now))
+    fn count(&self) -> u64 {
+        any_layout!(self, filter => filter.count())
     }
 
-    fn estimated_error(&self, now: u64) -> f64 {
-        any_layout!(self, filter => filter.estimated_error(now))
+    fn estimated_error(&self) -> f64 {
+        any_layout!(self, filter => filter.estimated_error())
     }
 
-    fn summary(&self, now: u64) -> Summary {
-        any_layout!(self, filter => filter.summary(now))
+    fn summary(&self) -> Summary {
+        any_layout!(self, filter => filter.summary())
     }
 
     fn forecast(&self) -> Option<Forecast> {
+        if self.footprint().taken < LEAST_BYTES_FOR_FORECAST {
+            return None;
+        }
         any_layout!(self, filter => filter.forecast())
     }
 

@@ -52,6 +52,8 @@ pub enum Error {
     MergeGrown,
     /// Filters to be merged differ in this.
     MergeMismatch(&'static str),
+    /// Only filters with the same range, or with none, can be merged.
+    MergeRange,
     /// The union would break the error rate.
     MergeOverfull {
         items: u64,
@@ -62,5 +64,5 @@ pub enum Error {
 /// Refuses stored data that breaks a rule of its format.
 #[inline]
 pub fn ensure(rule_holds: bool, otherwise: &'static str) -> Result<()> {
-    rule_holds.then_some(()).ok_or(Error::Corrupt(otherwise))
+    rule_holds.ok_or(Error::Corrupt(otherwise))
 }

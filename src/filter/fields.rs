@@ -10,17 +10,19 @@ use super::{Error, Footprint, Request, Resources, Result, ensure};
 pub enum Format {
     /// Version 0.1.
     One = 1,
-    /// Since version 0.2.
+    /// Version 0.2.
     Two = 2,
+    /// Since version 0.3. It adds ranges, and changes nothing else.
+    Three = 3,
 }
 
 impl Format {
     /// The one that is written.
-    pub const CURRENT: Self = Self::Two;
+    pub const CURRENT: Self = Self::Three;
 
     /// The format with this number, if this release knows it.
     pub fn numbered(number: u64) -> Option<Self> {
-        [Self::One, Self::Two].into_iter().find(|&format| format as u64 == number)
+        [Self::One, Self::Two, Self::Three].into_iter().find(|&format| format as u64 == number)
     }
 }
 
@@ -63,6 +65,7 @@ numbers! {
     u16: put_u16_le, try_get_u16_le;
     u32: put_u32_le, try_get_u32_le;
     u64: put_u64_le, try_get_u64_le;
+    i64: put_i64_le, try_get_i64_le;
     f32: put_f32_le, try_get_f32_le;
     f64: put_f64_le, try_get_f64_le;
 }

@@ -93,8 +93,8 @@ pub struct Added {
     pub changed: bool,
     /// Layers appended.
     pub growths: u32,
-    /// Whether the body has other parts than before.
-    pub reshaped: bool,
+    /// Whether pieces of the body that were read before no longer fit, as after a growth.
+    pub spoils_dumps: bool,
     /// A window began a generation at its least size, because the usual one was not granted.
     pub took_least_size: bool,
 }
@@ -112,7 +112,7 @@ impl Added {
 
     pub(super) fn note_growth(&mut self) {
         self.growths += 1;
-        self.reshaped = true;
+        self.spoils_dumps = true;
     }
 
     /// Takes in what happened to the items from `position` on.
@@ -122,7 +122,7 @@ impl Added {
         self.refusal = self.refusal.or(later.refusal);
         self.changed |= later.changed;
         self.growths += later.growths;
-        self.reshaped |= later.reshaped;
+        self.spoils_dumps |= later.spoils_dumps;
         self.took_least_size |= later.took_least_size;
     }
 

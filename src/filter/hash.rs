@@ -10,7 +10,7 @@ pub const FULL_BYTES: u8 = 16;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// XXH3's 128 bits: 64 would put a floor under very small error rates.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Hash {
     /// Chooses a block or bucket.
     pub place: u64,

@@ -32,8 +32,8 @@ pub enum Compaction {
 /// which may since have changed or gone.
 pub type Forecast = Box<dyn Fn(&[u8])>;
 
-/// A way to lay a filter out in memory. Methods take at most one [group](super::group) of items,
-/// and `now` is as in [`Context`].
+/// A way to lay a filter out in memory. Methods take at most one [group](super::group) of items.
+/// Those without a [`Context`] describe a window as it was at its last add.
 pub trait Layout: Sized {
     /// The items that may have been added.
     fn contains(&self, items: &[&[u8]], context: Context) -> Mask;
@@ -67,15 +67,15 @@ pub trait Layout: Sized {
     fn emptied(&self, resources: &mut dyn Resources) -> Result<Self>;
 
     /// Items held.
-    fn count(&self, now: u64) -> u64;
+    fn count(&self) -> u64;
 
     /// The expected rate of false positives at the present load.
-    fn estimated_error(&self, now: u64) -> f64;
+    fn estimated_error(&self) -> f64;
 
     /// A description of the filter.
-    fn summary(&self, now: u64) -> Summary;
+    fn summary(&self) -> Summary;
 
-    /// A head start for lookups, if the filter is large enough to gain from one.
+    /// A head start for commands with one item, if the filter is large enough to gain from one.
     fn forecast(&self) -> Option<Forecast>;
 
     /// The allocations that the filter owns.

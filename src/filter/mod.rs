@@ -1,9 +1,10 @@
 //! The filters, in plain Rust. Limits, seeds, the time and the instruction set arrive as arguments.
 //!
-//! A [`Filter`] has one of six layouts, each of which implements [`Layout`]. Items travel in
+//! A [`Filter`] has one of seven layouts, each of which implements [`Layout`]. Items travel in
 //! [groups](group) so that their cache misses overlap.
 
 mod any;
+mod blocks;
 mod bloom;
 mod cuckoo;
 mod error;
@@ -15,6 +16,7 @@ mod kernel;
 mod layout;
 mod paged;
 mod part;
+mod range;
 mod resources;
 mod scaling;
 mod spec;
@@ -29,10 +31,11 @@ pub use fields::{Format, Reader, Sink, Source, Writer};
 pub use kernel::Kernel;
 pub use layout::{Compaction, Context, Forecast, Layout};
 pub use part::{PIECE_BYTES, Part, ShortList};
+pub use range::Bounds;
 pub use resources::{Growth, Request, Resources, Unlimited};
 pub use spec::*;
 pub use storage::{Footprint, Mover};
-pub use summary::{CuckooSummary, Encoding, LayerSummary, Summary};
+pub use summary::{CuckooSummary, Encoding, LayerSummary, RangeSummary, Summary};
 pub use window::Window;
 
 #[cfg(target_endian = "big")]

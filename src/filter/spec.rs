@@ -1,5 +1,7 @@
 //! Everything that determines a new filter. Equal specs give equal bytes on every platform.
 
+use super::Bounds;
+
 /// The largest capacity that can be asked for.
 pub const MAX_CAPACITY: u64 = 1 << 40;
 /// The largest growth factor.
@@ -43,6 +45,8 @@ pub enum Spec {
     Bloom(BloomSpec),
     /// A Bloom filter that forgets.
     Window(WindowSpec),
+    /// A Bloom filter with exact bits for a range of integers.
+    Range(RangeSpec),
     /// A chain of cuckoo tables.
     Cuckoo(CuckooSpec),
     /// A paged table.
@@ -107,6 +111,15 @@ pub struct WindowSpec {
     pub refreshes: bool,
     /// For how many seconds after its latest add the owner keeps the window; 0 for no such rule.
     pub idle_seconds: u32,
+}
+
+/// The parameters of a Bloom filter with a range.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RangeSpec {
+    /// The integers that get a bit each.
+    pub bounds: Bounds,
+    /// The filter for all other items.
+    pub others: BloomSpec,
 }
 
 /// The parameters of a paged table.

@@ -1,6 +1,6 @@
 //! What any filter can say about itself.
 
-use super::ShortList;
+use super::{Bounds, ShortList};
 
 /// A description of a filter. Making one reads no bits or slots.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,8 @@ pub struct Summary {
     pub seed: Option<u64>,
     /// The length of the window in seconds.
     pub window: Option<u64>,
+    /// What only a filter with a range has. Its `layers` are those for the other items.
+    pub range: Option<RangeSummary>,
     /// What only cuckoo filters have.
     pub cuckoo: Option<CuckooSummary>,
     /// Oldest first.
@@ -35,6 +37,8 @@ pub enum Encoding {
     Layers,
     /// A Bloom filter for each quarter of a window.
     Window,
+    /// A bit for each integer of a range, and a Bloom filter for other items.
+    Range,
     /// Cuckoo tables.
     Tables,
     /// A paged table.
@@ -52,6 +56,17 @@ pub struct LayerSummary {
     pub items: u64,
     /// Bits that each item sets, or the width of a fingerprint.
     pub bits_per_item: u32,
+}
+
+/// The range's part of a [`Summary`].
+#[derive(Clone, Copy, Debug)]
+pub struct RangeSummary {
+    /// The integers that have a bit.
+    pub bounds: Bounds,
+    /// How many of them are held.
+    pub items: u64,
+    /// The highest that is held.
+    pub top: Option<i64>,
 }
 
 /// The cuckoo-only part of a [`Summary`].

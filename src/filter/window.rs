@@ -108,6 +108,29 @@ impl Window {
         if self.is_current(now) { Ok(()) } else { self.start_generation(now, 0, resources) }
     }
 
+    pub(super) fn count_at(&self, now: u64) -> u64 {
+        self.live_at(now).iter().map(|generation| generation.latest).fold(0, u64::saturating_add)
+    }
+
+    pub(super) fn estimated_error_at(&self, now: u64) -> f64 {
+        any_of(self.live_at(now).iter().map(|generation| generation.filter.estimated_error()))
+    }
+
+    pub(super) fn summary_at(&self, now: u64) -> Summary {
+        let layers =
+            self.live_at(now).iter().flat_map(|generation| generation.filter.summary().layers);
+        Summary {
+            encoding: Encoding::Window,
+            error: Some(self.error),
+            capacity: self.capacity,
+            items: self.count_at(now),
+            expansion: self.expansion.into(),
+            seed: Some(self.seed),
+            window: Some(self.seconds.into()),
+            ..Summary::of(layers)
+        }
+    }
+
     /// Format: an eighth to spare keeps steady traffic from growing every other generation.
     fn generation_spec(&self, previous_count: u64) -> BloomSpec {
         let expected = self.capacity.div_ceil(QUARTERS).max(previous_count);
@@ -150,7 +173,7 @@ impl Window {
     fn rotate(&mut self, now: u64, resources: &mut dyn Resources) -> Result<bool> {
         let previous =
             self.generations.last().filter(|last| last.quarter + 1 == self.quarter_at(now));
-        let previous_count = previous.map_or(0, |last| last.filter.count(0));
+        let previous_count = previous.map_or(0, |last| last.filter.count());
         match self.start_generation(now, previous_count, resources) {
             Ok(()) => Ok(false),
             Err(_) => self.start_generation(now, 0, resources).map(|()| true),
@@ -182,7 +205,7 @@ impl Window {
         let (sizing, capacity, seconds) = (Sizing::decode(input)?, input.u64()?, input.u64()?);
         let (refreshes, idle_seconds) = match input.format {
             Format::One => (true, 0),
-            Format::Two => (input.flag()?, input.u32()?),
+            Format::Two | Format::Three => (input.flag()?, input.u32()?),
         };
         let (last_write, count) = (input.u64()?, input.u8()?);
         ensure(
@@ -205,8 +228,11 @@ impl Window {
         let window = Self { generations, last_write, ..Self::empty(spec) };
         let in_order =
             window.generations.is_sorted_by(|older, newer| older.quarter < newer.quarter);
-        let ends_now = count == 0 || window.is_current(0);
-        ensure(in_order && ends_now && window.expired_at(0) == 0, "generations out of order")?;
+        let ends_now = count == 0 || window.is_current(last_write);
+        ensure(
+            in_order && ends_now && window.expired_at(last_write) == 0,
+            "generations out of order",
+        )?;
         Ok(window)
     }
 }
@@ -276,27 +302,16 @@ impl Layout for Window {
         Ok(Self::empty(self.spec()))
     }
 
-    fn count(&self, now: u64) -> u64 {
-        self.live_at(now).iter().map(|generation| generation.latest).fold(0, u64::saturating_add)
+    fn count(&self) -> u64 {
+        self.count_at(self.last_write)
     }
 
-    fn estimated_error(&self, now: u64) -> f64 {
-        any_of(self.live_at(now).iter().map(|generation| generation.filter.estimated_error(0)))
+    fn estimated_error(&self) -> f64 {
+        self.estimated_error_at(self.last_write)
     }
 
-    fn summary(&self, now: u64) -> Summary {
-        let layers =
-            self.live_at(now).iter().flat_map(|generation| generation.filter.summary(0).layers);
-        Summary {
-            encoding: Encoding::Window,
-            error: Some(self.error),
-            capacity: self.capacity,
-            items: self.count(now),
-            expansion: self.expansion.into(),
-            seed: Some(self.seed),
-            window: Some(self.seconds.into()),
-            ..Summary::of(layers)
-        }
+    fn summary(&self) -> Summary {
+        self.summary_at(self.last_write)
     }
 
     fn forecast(&self) -> Option<Forecast> {

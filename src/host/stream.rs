@@ -24,6 +24,7 @@ pub enum Word<'a> {
 pub enum Short {
     Keyword(&'static str),
     Integer(u64),
+    Signed(i64),
     /// Written so that it reads back as the same number.
     Rate(f64),
 }
@@ -37,6 +38,12 @@ impl From<&'static str> for Word<'_> {
 impl From<u64> for Word<'_> {
     fn from(number: u64) -> Self {
         Self::Short(Short::Integer(number))
+    }
+}
+
+impl From<i64> for Word<'_> {
+    fn from(number: i64) -> Self {
+        Self::Short(Short::Signed(number))
     }
 }
 
@@ -59,6 +66,7 @@ impl Short {
             Self::Integer(number) => {
                 OwnedString::new(number.format_into(&mut NumBuffer::new()).as_bytes())
             }
+            Self::Signed(number) => OwnedString::new(number.to_string().as_bytes()),
             Self::Rate(rate) => OwnedString::new(ryu::Buffer::new().format(rate).as_bytes()),
         }
     }

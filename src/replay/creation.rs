@@ -2,7 +2,7 @@
 
 use super::{Dialect, format_1, redisbloom, valkey_bloom};
 use crate::filter::{BloomSpec, CuckooSpec, Expansion, Family, Filter, Format, Layout, PagedSpec};
-use crate::filter::{MAX_CAPACITY, MIN_PAGED_ERROR, Sizing, Spec, WindowSpec};
+use crate::filter::{MAX_CAPACITY, MIN_PAGED_ERROR, RangeSpec, Sizing, Spec, WindowSpec};
 use crate::node::settings::*;
 use crate::syntax::{Expiry, Options};
 use crate::value::Terms;
@@ -46,7 +46,10 @@ fn native_spec(family: Family, options: &Options) -> Spec {
     match (family, options.window) {
         (Family::Bloom, None) => {
             let is_unreserved = options.unreserved || options.capacity.is_none();
-            Spec::Bloom(sized(BloomSpec { seed, ..bloom_spec(options) }, options, is_unreserved))
+            with_range(
+                sized(BloomSpec { seed, ..bloom_spec(options) }, options, is_unreserved),
+                options,
+            )
         }
         (Family::Bloom, Some(seconds)) => {
             let bloom = sized(BloomSpec { seed, ..bloom_spec(options) }, options, false);
@@ -73,10 +76,17 @@ fn native_spec(family: Family, options: &Options) -> Spec {
 fn sized(spec: BloomSpec, options: &Options, is_unreserved: bool) -> BloomSpec {
     let sizing = match options.sizing.unwrap_or(Format::CURRENT) {
         Format::One => Sizing::Format1,
-        Format::Two if is_unreserved && spec.suits_unreserved_sizing() => Sizing::Unreserved,
-        Format::Two => Sizing::Reserved,
+        _later if is_unreserved && spec.suits_unreserved_sizing() => Sizing::Unreserved,
+        _later => Sizing::Reserved,
     };
     BloomSpec { sizing, ..spec }
+}
+
+fn with_range(bloom: BloomSpec, options: &Options) -> Spec {
+    match options.range {
+        Some(bounds) => Spec::Range(RangeSpec { bounds, others: bloom }),
+        None => Spec::Bloom(bloom),
+    }
 }
 
 fn tables_or_pages(tables: CuckooSpec, is_unreserved: bool) -> Spec {
@@ -136,10 +146,11 @@ impl NextGeneration {
         };
         // A new seed also ends the false positives that the old one had.
         let seed = options.seed.unwrap_or_else(rand::random);
-        let capacity = |old| options.capacity.unwrap_or_else(|| default_capacity(live, old));
+        let capacity =
+            |old| options.capacity.unwrap_or_else(|| default_capacity(live, old, options));
         let error = |old| options.error.unwrap_or(old);
         // With neither a capacity nor an item, nothing is known of the size to come.
-        let stays_unreserved = options.capacity.is_none() && live.count(0) == 0;
+        let stays_unreserved = options.capacity.is_none() && live.count() == 0;
         let cuckoo = |old: CuckooSpec, was_unreserved: bool| {
             let tables = CuckooSpec {
                 capacity: capacity(old.capacity).max(4),
@@ -150,19 +161,20 @@ impl NextGeneration {
             tables_or_pages(tables, options.unreserved || (was_unreserved && stays_unreserved))
         };
         let spec = match live.native_spec() {
-            Spec::Bloom(old) => {
-                let spec = BloomSpec {
-                    capacity: capacity(old.capacity),
-                    error: error(old.error),
-                    seed,
-                    ..old
+            Spec::Bloom(old) | Spec::Range(RangeSpec { others: old, .. }) => {
+                // Nothing tells how many of the old items lie outside a new range.
+                let starts_small =
+                    options.range.is_some() && options.capacity.is_none() && old.expansion > 0;
+                let capacity = if starts_small {
+                    BloomSpec::UNRESERVED.capacity
+                } else {
+                    capacity(old.capacity)
                 };
-                let was_unreserved = old.sizing == Sizing::Unreserved;
-                Spec::Bloom(sized(
-                    spec,
-                    options,
-                    options.unreserved || (was_unreserved && stays_unreserved),
-                ))
+                let spec = BloomSpec { capacity, error: error(old.error), seed, ..old };
+                let is_unreserved = options.unreserved
+                    || starts_small
+                    || (old.sizing == Sizing::Unreserved && stays_unreserved);
+                with_range(sized(spec, options, is_unreserved), options)
             }
             Spec::Cuckoo(old) => cuckoo(old, false),
             Spec::Paged(PagedSpec { error, .. }) => {
@@ -182,9 +194,11 @@ impl NextGeneration {
 
 /// Half as much again as the filter holds. One that is empty or cannot grow keeps at least the
 /// capacity that it was `reserved` with, since that is all that is known about the items to come.
-fn default_capacity(filter: &Filter, reserved: u64) -> u64 {
-    let summary = filter.summary(0);
-    let held = summary.layers.iter().map(|layer| layer.items).fold(0, u64::saturating_add);
+fn default_capacity(filter: &Filter, reserved: u64, options: &Options) -> u64 {
+    let summary = filter.summary();
+    // Without a range of its own, the new generation has to take the integers of the old one's.
+    let integers = summary.range.filter(|_| options.range.is_none()).map_or(0, |range| range.items);
+    let held = summary.layers.iter().map(|layer| layer.items).fold(integers, u64::saturating_add);
     let least =
         if held == 0 || summary.expansion == 0 { reserved } else { BloomSpec::DEFAULT.capacity };
     held.saturating_add(held / 2).max(least).min(MAX_CAPACITY)

@@ -6,7 +6,9 @@
 use std::ffi::CStr;
 
 use super::{Creation, NextGeneration, readers};
-use crate::filter::{BloomSpec, CuckooSpec, Expansion, Family, Format, Sizing, Spec};
+use crate::filter::{
+    BloomSpec, Bounds, CuckooSpec, Expansion, Family, Format, RangeSpec, Sizing, Spec,
+};
 use crate::host::{Arg, Server, Word};
 use crate::node::names::Name;
 use crate::syntax::{Cleaning, Keyword, Packed};
@@ -176,6 +178,10 @@ impl<'a> Line<'a> {
             .option(Keyword::Expansion, u64::from(spec.expansion))
     }
 
+    fn range(&mut self, bounds: Bounds) -> &mut Self {
+        self.option(Keyword::Range, bounds.low()).word(bounds.high())
+    }
+
     fn cuckoo_shape(&mut self, spec: CuckooSpec) -> &mut Self {
         let expansion: Word = match spec.expansion {
             Expansion::Auto => "AUTO".into(),
@@ -189,6 +195,9 @@ impl<'a> Line<'a> {
     fn reserve(&mut self, Creation { spec, deadline }: Creation) -> &mut Self {
         match spec {
             Spec::Bloom(spec) => self.bloom_shape(spec).native(spec.seed, spec.sizing),
+            Spec::Range(RangeSpec { bounds, others }) => {
+                self.bloom_shape(others).range(bounds).native(others.seed, others.sizing)
+            }
             Spec::Window(spec) => {
                 let idle = Some(u64::from(spec.idle_seconds)).filter(|&seconds| seconds > 0);
                 self.bloom_shape(spec.bloom).native(spec.bloom.seed, spec.bloom.sizing);
@@ -213,7 +222,9 @@ impl<'a> Line<'a> {
 
     fn begin(&mut self, NextGeneration { spec, terms }: NextGeneration) -> &mut Self {
         let (capacity, error, seed, sizing) = match spec {
-            Spec::Bloom(it) => (it.capacity, it.error, it.seed, it.sizing),
+            Spec::Bloom(it) | Spec::Range(RangeSpec { others: it, .. }) => {
+                (it.capacity, it.error, it.seed, it.sizing)
+            }
             Spec::Cuckoo(it) => (it.capacity, it.error, it.seed, Sizing::Reserved),
             Spec::Paged(it) => {
                 (CuckooSpec::DEFAULT.capacity, it.error, it.seed, Sizing::Unreserved)
@@ -223,6 +234,9 @@ impl<'a> Line<'a> {
             }
         };
         self.word("BEGIN").option(Keyword::Capacity, capacity).option(Keyword::ErrorRate, error);
+        if let Spec::Range(spec) = spec {
+            self.range(spec.bounds);
+        }
         self.option(Keyword::Token, terms.token).option(Keyword::At, terms.began_at);
         self.option(Keyword::Lease, u64::from(terms.lease_seconds)).native(seed, sizing)
     }

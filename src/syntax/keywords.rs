@@ -36,6 +36,7 @@ pub enum Keyword {
     Seed,
     Window,
     NoRefresh,
+    Range,
     Ex,
     PxAt,
     At,
@@ -58,11 +59,13 @@ pub enum Keyword {
     Token,
 }
 
-pub(super) const BF_RESERVE: [Keyword; 11] =
-    [Expansion, NonScaling, NoScaling, Seed, Window, NoRefresh, Ex, PxAt, Sizing, Unreserved, Idle];
+pub(super) const BF_RESERVE: [Keyword; 12] = [
+    Expansion, NonScaling, NoScaling, Seed, Range, Window, NoRefresh, Ex, PxAt, Sizing, Unreserved,
+    Idle,
+];
 pub(super) const CF_RESERVE: [Keyword; 9] =
     [BucketSize, MaxIterations, Expansion, ErrorRate, Seed, Ex, PxAt, Sizing, Unreserved];
-pub(super) const BF_INSERT: [Keyword; 17] = [
+pub(super) const BF_INSERT: [Keyword; 18] = [
     Capacity,
     ErrorRate,
     Expansion,
@@ -70,6 +73,7 @@ pub(super) const BF_INSERT: [Keyword; 17] = [
     NonScaling,
     NoScaling,
     Seed,
+    Range,
     Window,
     NoRefresh,
     Ex,
@@ -84,8 +88,8 @@ pub(super) const BF_INSERT: [Keyword; 17] = [
 pub(super) const CF_INSERT: [Keyword; 7] = [Capacity, NoCreate, ErrorRate, Seed, Ex, PxAt, Refused];
 pub(super) const BF_BULKADD: [Keyword; 4] = [At, Refused, LeastSize, Lead];
 pub(super) const CF_BULKADD: [Keyword; 1] = [Refused];
-pub(super) const BEGIN: [Keyword; 11] =
-    [Capacity, ErrorRate, Seed, Lease, Lag, Followed, Source, Token, At, Sizing, Unreserved];
+pub(super) const BEGIN: [Keyword; 12] =
+    [Capacity, ErrorRate, Seed, Range, Lease, Lag, Followed, Source, Token, At, Sizing, Unreserved];
 pub(super) const COMMIT: [Keyword; 3] = [Force, Missed, At];
 pub(super) const FRESH: [Keyword; 5] = [Source, Seed, At, Lag, Followed];
 
@@ -121,6 +125,7 @@ impl Keyword {
     pub(super) const fn param(self) -> Param {
         const UNIX_TIME: &CStr = c"unix-time-milliseconds";
         const FACTOR_OR_AUTO: &[Param] = &[plain(c"factor", Value::Integer), word(c"AUTO")];
+        const BOUNDS: &[Param] = &[plain(c"low", Value::Integer), plain(c"high", Value::Integer)];
         match self {
             Items => keyword(c"ITEMS", c"item", Value::Text),
             Capacity => keyword(c"CAPACITY", c"capacity", Value::Integer),
@@ -134,6 +139,7 @@ impl Keyword {
             Seed => keyword(c"SEED", c"seed", Value::Integer),
             Window => keyword(c"WINDOW", c"seconds", Value::Integer),
             NoRefresh => word(c"NOREFRESH"),
+            Range => keyword(c"RANGE", c"range", Value::All(BOUNDS)),
             Ex => keyword(c"EX", c"seconds", Value::Integer),
             PxAt => keyword(c"PXAT", UNIX_TIME, Value::Integer),
             At => keyword(c"AT", UNIX_TIME, Value::Integer),

@@ -23,6 +23,8 @@ pub enum Error {
     NonScalingWindow,
     NonScalingScaleTarget,
     NoRefreshWithoutWindow,
+    RangeInWindow,
+    RangeInCuckoo,
     ExpiresBeforeWindow {
         window: u32,
     },

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Error, Form, Keyword, Result, is_word, number};
-use crate::filter::{Expansion, Family, Format, is_error_rate};
+use crate::filter::{Bounds, Expansion, Family, Format, is_error_rate};
 use crate::filter::{MAX_CAPACITY, MAX_EXPANSION, MAX_WINDOW_SECONDS, MIN_CUCKOO_ERROR};
 use crate::value::{Feed, Label};
 
@@ -52,6 +52,7 @@ pub struct Options<'a> {
     pub has_raw_seed: bool,
     pub window: Option<u32>,
     pub no_refresh: bool,
+    pub range: Option<Bounds>,
     pub expiry: Option<Expiry>,
     /// The time of the command, in Unix milliseconds.
     pub at: Option<u64>,
@@ -123,6 +124,7 @@ impl<'a> Options<'a> {
         has_raw_seed: false,
         window: None,
         no_refresh: false,
+        range: None,
         expiry: None,
         at: None,
         lease: None,
@@ -169,7 +171,7 @@ impl<'a> Options<'a> {
         &mut self,
         family: Family,
         keyword: Keyword,
-        value: impl FnOnce() -> Parsed<&'a [u8]>,
+        mut value: impl FnMut() -> Parsed<&'a [u8]>,
     ) -> Parsed<()> {
         let seconds = |value| integer(value, 1..=MAX_WINDOW_SECONDS).map(|seconds| seconds as u32);
         let unix_time = |value| integer(value, 0..=i64::MAX as u64);
@@ -197,6 +199,10 @@ impl<'a> Options<'a> {
             }
             Keyword::Window => self.window = Some(seconds(value()?)?),
             Keyword::NoRefresh => self.no_refresh = true,
+            Keyword::Range => {
+                let mut bound = || number(&value()?).ok_or(Fault::Unparsable);
+                self.range = Some(Bounds::new(bound()?, bound()?).ok_or(Fault::OutOfRange)?);
+            }
             Keyword::Ex => self.expiry = Some(Expiry::After(seconds(value()?)?)),
             Keyword::PxAt => self.expiry = Some(Expiry::At(unix_time(value()?)?)),
             Keyword::At => self.at = Some(unix_time(value()?)?),
@@ -209,11 +215,8 @@ impl<'a> Options<'a> {
             // Our layers keep the error rate by a rule of their own.
             Keyword::Tightening => _ = rate(value()?, family)?,
             Keyword::ValidateScaleTo => self.scale_target = Some(integer(value()?, 1..=u64::MAX)?),
-            Keyword::Sizing => {
-                self.sizing = Some(
-                    Format::numbered(integer(value()?, 0..=u64::MAX)?).ok_or(Fault::OutOfRange)?,
-                )
-            }
+            // Format 3 sizes filters as format 2 does, and its stream says 2.
+            Keyword::Sizing => self.sizing = Format::numbered(integer(value()?, 1..=2)?),
             Keyword::Unreserved => self.unreserved = true,
             Keyword::Idle => self.idle = Some(seconds(value()?)?),
             Keyword::Refused => self.refused = Some(value()?),
@@ -259,6 +262,10 @@ impl<'a> Options<'a> {
             Err(Error::BadValue(form, Keyword::Capacity, Fault::OutOfRange))
         } else if is_fixed && self.scale_target.is_some() {
             Err(Error::NonScalingScaleTarget)
+        } else if self.range.is_some() && form.family() == Family::Cuckoo {
+            Err(Error::RangeInCuckoo)
+        } else if self.range.is_some() && self.window.is_some() {
+            Err(Error::RangeInWindow)
         } else if is_fixed && self.window.is_some() {
             Err(Error::NonScalingWindow)
         } else if let Some(window) = self.window

@@ -131,7 +131,9 @@ impl Entry {
             None => self.live.add(items, if_absent, context, resources),
             Some(_) => self.add_to_both(items, if_absent, context, resources),
         };
-        self.spoil_dumps_if(added.reshaped || (added.changed && !self.live.adds_move_nothing()));
+        self.spoil_dumps_if(
+            added.spoils_dumps || (added.changed && !self.live.adds_move_nothing()),
+        );
         if added.refused != 0 {
             added.changed |= self.end_guard(Reason::RefusedAdd);
         }
@@ -234,7 +236,7 @@ impl Entry {
             Filter::new(spec, &mut beside.replacing(replaced))?
         };
         self.abort_rebuild(resources);
-        let rebuild = Rebuild::new(next, terms, self.live.count(0), now);
+        let rebuild = Rebuild::new(next, terms, self.live.count(), now);
         Ok(self.extra.get_or_insert_default().rebuild.insert(rebuild.into()))
     }
 
@@ -274,7 +276,7 @@ impl Entry {
     pub fn clear(&mut self, resources: &mut dyn Resources) -> Result<bool> {
         // An empty filter is never larger than the one that it replaces, so no limit stops this.
         let emptied = self.live.emptied(&mut resources.replacing(u64::MAX))?;
-        let differs = self.live.count(0) > 0 || emptied.footprint() != self.live.footprint();
+        let differs = self.live.count() > 0 || emptied.footprint() != self.live.footprint();
         if differs {
             self.replace_filter(emptied, resources);
         }

@@ -80,7 +80,7 @@ pub(super) fn decode(
     let mut input = Reader::new(fields, format, resources);
     let Decoded { mut live, was_built, rebuild, time } = match format {
         Format::One => decode_format_1(&mut input, arrival)?,
-        Format::Two => decode_format_2(&mut input, arrival)?,
+        Format::Two | Format::Three => decode_format_2(&mut input, arrival)?,
     };
     input.finish()?;
 

@@ -92,9 +92,9 @@ pub fn load(
         (NOTHING, Format::One) => {
             Some(Origin::Native { stamp: header::format_1_stamp(&header), least_progress: 0 })
         }
-        (NOTHING, Format::Two) => None,
+        (NOTHING, Format::Two | Format::Three) => None,
         (REDISBLOOM_CHUNKS, _) if is_bare_import => Some(Origin::RedisBloom),
-        (NATIVE_CHUNKS, Format::Two) => {
+        (NATIVE_CHUNKS, Format::Two | Format::Three) => {
             Some(Origin::Native { stamp: input.unsigned()?, least_progress: input.unsigned()? })
         }
         _ => return Err(Error::Corrupt("bad origin")),

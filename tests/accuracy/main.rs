@@ -205,7 +205,7 @@ fn repeating_every_item_takes_at_most_three_times_the_memory_of_distinct_items()
         for copies in [2, 3] {
             let mut trial = Trial::new(spec, Items::Integers);
             assert_eq!((0..copies).map(|_| trial.add(0..ADDS / copies)).sum::<u64>(), 0);
-            assert_eq!(trial.entry.filter().count(0), ADDS);
+            assert_eq!(trial.entry.filter().count(), ADDS);
             assert!(trial.entry.filter().copies(b"7", Context::at(0)) >= copies);
             let ratio = trial.bytes() as f64 / distinct as f64;
             println!("{copies} copies: {ratio:.2} times the memory of distinct items");

@@ -105,7 +105,7 @@ impl Trial {
     }
 
     pub fn layers(&self) -> usize {
-        self.entry.filter().summary(self.now).layers.len()
+        self.entry.filter().summary_at(self.now).layers.len()
     }
 
     /// Before the allocator's rounding.

@@ -21,6 +21,7 @@ mod merge;
 mod model;
 mod parsing;
 mod persistence;
+mod range;
 mod replication;
 mod settings;
 mod stored_format;

@@ -5,14 +5,13 @@
 
 use fearless_simd::{prelude::*, u8x64, u32x16};
 
-/// Format: one cache line.
-pub const BLOCK_BYTES: usize = 64;
+use crate::filter::blocks::Block;
+
 pub const LANES: u32 = 16;
 pub const LANE_BITS: u32 = 32;
 /// Format: the most bits that an item sets in one block.
 pub const MAX_BITS: u8 = 8;
 
-pub type Block = [u8; BLOCK_BYTES];
 /// The bits that one item sets in a block.
 pub type Pattern<S> = u32x16<S>;
 

@@ -2,11 +2,11 @@
 
 use fearless_simd::dispatch;
 
-use super::blocks::Blocks;
 use super::layer::{Layer, MAX_LAYER_ITEMS};
 use super::list::List;
 use super::sizing::{Plan, Target, plan};
 use super::{Bloom, Body, MAX_LAYERS, budget};
+use crate::filter::blocks::Blocks;
 use crate::filter::group::{PerItem, first};
 use crate::filter::hash::FULL_BYTES;
 use crate::filter::{BloomSpec, Error, Kernel, Layout, Request, Resources, Result};

@@ -2,10 +2,10 @@
 
 use fearless_simd::Simd;
 
-use super::block::{BLOCK_BYTES, LaneFlags, MAX_BITS};
-use super::blocks::Blocks;
+use super::block::{LaneFlags, MAX_BITS};
 use super::budget::collisions;
 use super::sizing::{Geometry, Plan};
+use crate::filter::blocks::{BLOCK_BYTES, Blocks};
 use crate::filter::group::{Mask, PerItem, positions, select};
 use crate::filter::hash::{FULL_BYTES, Hash};
 use crate::filter::{Format, LayerSummary, Part, Reader, Result, Writer, ensure};
@@ -199,7 +199,7 @@ impl StoredLayer {
         let Geometry { blocks, bits, rounds } = geometry;
         let is_list = match input.format {
             Format::One => input.flag()?,
-            Format::Two => false,
+            Format::Two | Format::Three => false,
         };
         let (share, capacity, room, count) =
             (input.f32()?, input.u64()?, input.u64()?, input.u64()?);

@@ -30,7 +30,7 @@ impl Bloom {
         })?;
         let with_layer = |layer| Self { body: Body::One(layer), ..*self };
         // A list does not answer by bits, so it may lack an item whose bits it has.
-        let outgrows_list = self.list().is_some() && others.iter().any(|other| other.count(0) > 0);
+        let outgrows_list = self.list().is_some() && others.iter().any(|other| other.count() > 0);
         if ones == own_ones && !outgrows_list {
             return Ok((with_layer(layer), false));
         }
@@ -38,7 +38,7 @@ impl Bloom {
         // Shared items must count once, so the count is estimated from the bits.
         let geometry = layer.geometry();
         let estimate = geometry.offered_for_ones(ones).round() as u64;
-        let counts = || all().map(|filter| filter.count(0));
+        let counts = || all().map(|filter| filter.count());
         let (largest, sum) = (counts().max().unwrap_or(0), counts().fold(0, u64::saturating_add));
         layer.count = estimate.clamp(largest, sum).min(MAX_LAYER_ITEMS);
 
@@ -89,17 +89,6 @@ impl Layer {
                 "shape, as only some are NONSCALING, were given no capacity or date from version 0.1",
             ));
         }
-        let mut ones = 0;
-        for (into, from) in self.blocks.bytes_mut().into_iter().zip(other.blocks.bytes()) {
-            for (into, from) in into.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
-                let word = u64::from_le_bytes(*into) | u64::from_le_bytes(*from);
-                // Pages that hold nothing stay untouched.
-                if word != 0 {
-                    *into = word.to_le_bytes();
-                }
-                ones += u64::from(word.count_ones());
-            }
-        }
-        Ok(ones)
+        Ok(self.blocks.absorb(&other.blocks))
     }
 }

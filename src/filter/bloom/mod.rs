@@ -1,7 +1,6 @@
 //! The scalable Bloom filter: a list of layers that share one error rate between them.
 
 mod block;
-mod blocks;
 mod budget;
 mod grow;
 mod layer;
@@ -52,6 +51,10 @@ impl Bloom {
             Body::One(_) | Body::Many(_) => self.layers()[0].capacity,
         };
         BloomSpec { capacity, error, expansion, seed, sizing }
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.seed
     }
 
     /// Oldest first; none while the filter is a list.
@@ -168,13 +171,13 @@ impl Bloom {
         if added.refused & (1 << item) != 0 {
             self.body = list;
         } else {
-            (added.changed, added.reshaped) = (true, true);
+            (added.changed, added.spoils_dumps) = (true, true);
         }
     }
 
     /// The items counted in the list or the newest layer: all that adds change, short of growth.
     pub(super) fn newest_count(&self) -> u64 {
-        self.layers().last().map_or_else(|| self.count(0), |layer| layer.count)
+        self.layers().last().map_or_else(|| self.count(), |layer| layer.count)
     }
 
     /// A list needs none of this, since it counts its hashes.
@@ -223,12 +226,12 @@ impl Layout for Bloom {
         Self::new(self.spec(), resources)
     }
 
-    fn count(&self, _: u64) -> u64 {
+    fn count(&self) -> u64 {
         self.list().map_or(0, List::count)
             + self.layers().iter().map(|layer| layer.count).sum::<u64>()
     }
 
-    fn estimated_error(&self, _: u64) -> f64 {
+    fn estimated_error(&self) -> f64 {
         any_of(
             self.list()
                 .map(List::error)
@@ -237,7 +240,7 @@ impl Layout for Bloom {
         )
     }
 
-    fn summary(&self, _: u64) -> Summary {
+    fn summary(&self) -> Summary {
         let list = self.list().map(|list| LayerSummary {
             bytes: list.count() * u64::from(list.hash_bytes()),
             capacity: list.capacity.into(),

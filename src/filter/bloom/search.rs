@@ -5,10 +5,11 @@
 
 use fearless_simd::Simd;
 
-use super::block::{Block, LaneFlags, Pattern, has_pattern};
+use super::block::{LaneFlags, Pattern, has_pattern};
 use super::layer::Layer;
+use crate::filter::blocks::Block;
 use crate::filter::group::{Mask, PerItem, find_in};
-use crate::filter::hash::{Hash, scale};
+use crate::filter::hash::Hash;
 
 /// The `candidates` that any of `layers` holds. The newest goes first, because it is the largest.
 #[inline(always)]
@@ -71,10 +72,8 @@ fn search_all_but_oldest<S: Simd>(
                 next.prefetch(hash);
                 view.block(hash)
             })
-        } else if let Some(whole) = view.if_whole() {
-            first_round(simd, hashes, &patterns, |hash| {
-                &whole[scale(hash.place, whole.len() as u64) as usize]
-            })
+        } else if let Some(block) = view.block_if_whole() {
+            first_round(simd, hashes, &patterns, block)
         } else {
             first_round(simd, hashes, &patterns, |hash| view.block(hash))
         } & *missing;

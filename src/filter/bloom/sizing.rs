@@ -11,7 +11,8 @@ use std::f64::consts::LN_2;
 
 use libm::{exp, log, log1p, log2, pow, sqrt};
 
-use super::block::{BLOCK_BYTES, LANE_BITS, LANES, MAX_BITS};
+use super::block::{LANE_BITS, LANES, MAX_BITS};
+use crate::filter::blocks::BLOCK_BYTES;
 use crate::filter::hash::mix;
 
 /// Format: one block lowers the error by at most this many halvings. By [`BlockModel`], asking more

@@ -34,7 +34,7 @@ impl Bloom {
         let sizing = Sizing::decode(input)?;
         let hash_bytes = match input.format {
             Format::One => FULL_BYTES,
-            Format::Two => input.u8()?,
+            Format::Two | Format::Three => input.u8()?,
         };
         ensure(HASH_BYTES.contains(&hash_bytes), "bad hash size")?;
         let count = usize::from(input.u16()?);

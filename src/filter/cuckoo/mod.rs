@@ -121,15 +121,15 @@ impl Layout for Cuckoo {
         Self::new(self.spec, resources)
     }
 
-    fn count(&self, _: u64) -> u64 {
+    fn count(&self) -> u64 {
         self.items
     }
 
-    fn estimated_error(&self, _: u64) -> f64 {
+    fn estimated_error(&self) -> f64 {
         any_of(self.tables.iter().map(|table| table.shape.error(table.keys())))
     }
 
-    fn summary(&self, _: u64) -> Summary {
+    fn summary(&self) -> Summary {
         let CuckooSpec { error, bucket_size, max_iterations, expansion, seed, .. } = self.spec;
         let (buckets, deletes) = (self.tables[0].shape.buckets(), self.deletes);
         Summary {

@@ -61,7 +61,7 @@ fn deleting_added_items_never_loses_another_across_growth_and_shrinking() {
                     }
                 }
             }
-            assert_eq!(filter.count(0), held.len() as u64);
+            assert_eq!(filter.count(), held.len() as u64);
             most_tables = most_tables.max(filter.tables.len());
             widened |= filter.tables.iter().any(|table| table.shape.width > 3);
         }

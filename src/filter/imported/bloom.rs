@@ -259,11 +259,11 @@ impl Layout for Bloom {
         Self::from_layers(vec![layer], self.flags.into(), self.expansion.into())
     }
 
-    fn count(&self, _: u64) -> u64 {
+    fn count(&self) -> u64 {
         self.layers.iter().map(|layer| layer.count).fold(0, u64::saturating_add)
     }
 
-    fn estimated_error(&self, _: u64) -> f64 {
+    fn estimated_error(&self) -> f64 {
         any_of(self.layers.iter().map(Layer::estimated_error))
     }
 
@@ -296,7 +296,7 @@ impl Layout for Bloom {
         self.layers.iter_mut().map(|layer| &mut layer.data as _).collect()
     }
 
-    fn summary(&self, _: u64) -> Summary {
+    fn summary(&self) -> Summary {
         let scaling = self.flags & NON_SCALING == 0;
         Summary {
             // A scaling filter gave its first layer half the rate asked for.

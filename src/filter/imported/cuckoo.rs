@@ -228,16 +228,16 @@ impl Layout for Cuckoo {
         Self::empty(self.settings, resources)
     }
 
-    fn count(&self, _: u64) -> u64 {
+    fn count(&self) -> u64 {
         self.items
     }
 
-    fn estimated_error(&self, _: u64) -> f64 {
+    fn estimated_error(&self) -> f64 {
         let slots_seen = 2 * i32::from(self.settings.bucket_size) * self.layers.len() as i32;
         1.0 - (1.0 - self.load() / 255.0).powi(slots_seen)
     }
 
-    fn summary(&self, _: u64) -> Summary {
+    fn summary(&self) -> Summary {
         let Settings { buckets, bucket_size, max_iterations, expansion } = self.settings;
         let (load, deletes) = (self.load(), self.deletes);
         let layers = self.layers.iter().map(|Layer { data, .. }| LayerSummary {

@@ -6,7 +6,7 @@ use crate::filter::{Error, Family, Filter, Layout, Reader, Result, Writer, ensur
 
 impl Bloom {
     pub(super) fn write_header(&self, out: &mut Writer) {
-        out.u64(self.count(0)).u32(self.layers.len() as u32).u32(self.flags).u32(self.expansion);
+        out.u64(self.count()).u32(self.layers.len() as u32).u32(self.flags).u32(self.expansion);
         for bloom::Layer { shape, count, data } in &self.layers {
             out.u64(data.size()).u64(data.size() * 8).u64(*count).f64(shape.error);
             out.f64(shape.bits_per_item).u32(shape.probes).u64(shape.capacity).u8(shape.exponent);
@@ -28,7 +28,7 @@ impl Bloom {
         };
         let layers = (0..count).map(|_| layer()).collect::<Result<_>>()?;
         let filter = Self::from_layers(layers, flags.into(), expansion.into())?;
-        ensure(filter.count(0) == total, "bad item count")?;
+        ensure(filter.count() == total, "bad item count")?;
         Ok(filter)
     }
 }

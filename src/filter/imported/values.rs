@@ -15,7 +15,11 @@ pub fn save(filter: &Filter, out: &mut impl Sink) {
     match filter {
         Filter::ImportedBloom(filter) => save_bloom(filter, out),
         Filter::ImportedCuckoo(filter) => save_cuckoo(filter, out),
-        Filter::Bloom(_) | Filter::Window(_) | Filter::Cuckoo(_) | Filter::Paged(_) => {
+        Filter::Bloom(_)
+        | Filter::Window(_)
+        | Filter::Range(_)
+        | Filter::Cuckoo(_)
+        | Filter::Paged(_) => {
             unreachable!("RedisBloom has no such layout")
         }
     }
@@ -51,7 +55,7 @@ type Keep<'a> = &'a mut dyn FnMut(Box<[u8]>) -> Result<Buffer>;
 
 fn save_bloom(filter: &Bloom, out: &mut impl Sink) {
     out.unsigned_each([
-        filter.count(0),
+        filter.count(),
         filter.layers.len() as u64,
         filter.flags.into(),
         filter.expansion.into(),

@@ -285,18 +285,18 @@ impl Layout for Paged {
         Self::new(self.spec(), resources)
     }
 
-    fn count(&self, _: u64) -> u64 {
+    fn count(&self) -> u64 {
         self.items
     }
 
-    fn estimated_error(&self, _: u64) -> f64 {
+    fn estimated_error(&self) -> f64 {
         let pages = self.directory.pages();
         let load = self.directory.entries() as f64 / (PAGE_LOAD * pages) as f64;
         (error_when_full(self.width, pages) * load).min(1.0)
     }
 
     /// Clients expect a cuckoo filter's settings, so it shows the defaults.
-    fn summary(&self, _: u64) -> Summary {
+    fn summary(&self) -> Summary {
         let CuckooSpec { bucket_size, max_iterations, expansion, .. } = CuckooSpec::DEFAULT;
         let (pages, deletes) = (self.directory.pages(), self.deletes);
         let buckets = pages * BUCKETS as u64;

@@ -33,7 +33,7 @@ fn assert_holds(filter: &Paged, held: &[u32]) {
             );
         }
     }
-    assert_eq!(filter.count(0), held.len() as u64);
+    assert_eq!(filter.count(), held.len() as u64);
 }
 
 #[test]

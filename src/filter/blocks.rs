@@ -1,15 +1,18 @@
-//! The memory of one layer.
+//! An array of 64-byte blocks: the memory of a Bloom layer, or of a range's bits.
 //!
-//! The allocator rounds a size up by as much as a quarter. So a layer is two allocations where that
-//! saves memory: a head that is exactly a size class, and a tail for the rest. That leaves under 3%.
+//! The allocator rounds a size up by as much as a quarter. So the array is two allocations where that
+//! saves memory: a head that is exactly a size class, and a tail for the rest. That wastes under 3%.
 
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
 
-use super::block::{BLOCK_BYTES, Block};
-use crate::filter::hash::{Hash, scale};
-use crate::filter::storage::{Buffer, Region, copy_sparsely, outgrows_cache, size_class_below};
-use crate::filter::{Footprint, Mover, PIECE_BYTES, Part, Result};
+use super::hash::{Hash, scale};
+use super::storage::{Buffer, Region, copy_sparsely, outgrows_cache, size_class_below};
+use super::{Footprint, Mover, PIECE_BYTES, Part, Result};
+
+/// Format: one cache line.
+pub const BLOCK_BYTES: usize = 64;
+pub type Block = [u8; BLOCK_BYTES];
 
 /// A split that saves less is not worth another pointer to follow.
 const LEAST_SAVING: u64 = 256;
@@ -47,7 +50,7 @@ impl Blocks {
 
     /// The head and the tail, which may be empty.
     #[inline(always)]
-    pub fn bytes(&self) -> [&[u8]; 2] {
+    fn bytes(&self) -> [&[u8]; 2] {
         match self {
             Self::Whole(whole) => [whole, &[]],
             Self::Split(halves) => [&halves[0], &halves[1]],
@@ -55,7 +58,7 @@ impl Blocks {
     }
 
     #[inline(always)]
-    pub fn bytes_mut(&mut self) -> [&mut [u8]; 2] {
+    fn bytes_mut(&mut self) -> [&mut [u8]; 2] {
         match self {
             Self::Whole(whole) => [whole, &mut []],
             Self::Split(halves) => halves.each_mut().map(|half| &mut **half),
@@ -72,6 +75,22 @@ impl Blocks {
     pub fn view_mut(&mut self) -> View<&mut [Block]> {
         let [head, tail] = self.bytes_mut();
         View { head: head.as_chunks_mut().0, tail: tail.as_chunks_mut().0 }
+    }
+
+    /// Sets every bit of `other`, which has the same size, and returns how many bits are set now.
+    pub fn absorb(&mut self, other: &Self) -> u64 {
+        let mut ones = 0;
+        for (into, from) in self.bytes_mut().into_iter().zip(other.bytes()) {
+            for (into, from) in into.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
+                let word = u64::from_le_bytes(*into) | u64::from_le_bytes(*from);
+                // Pages that hold nothing stay untouched.
+                if word != 0 {
+                    *into = word.to_le_bytes();
+                }
+                ones += u64::from(word.count_ones());
+            }
+        }
+        ones
     }
 
     pub fn footprint(&self) -> Footprint {
@@ -99,24 +118,36 @@ pub struct View<T> {
     tail: T,
 }
 
-/// Whether the block of `hash` is in the head, and its index there or in the tail.
+/// Which of `blocks` a hash chooses.
 #[inline(always)]
-fn locate(hash: Hash, head: usize, tail: usize) -> (bool, usize) {
-    let index = scale(hash.place, (head + tail) as u64) as usize;
-    (index < head, index.min(index.wrapping_sub(head)))
+fn index_for(hash: Hash, blocks: usize) -> usize {
+    scale(hash.place, blocks as u64) as usize
+}
+
+/// Whether block `index` is in a head of `head_len` blocks, and its index there or in the tail.
+#[inline(always)]
+fn locate(index: usize, head_len: usize) -> (bool, usize) {
+    // The subtraction wraps to a huge number exactly if the block is in the head.
+    (index < head_len, index.min(index.wrapping_sub(head_len)))
 }
 
 impl<'a> View<&'a [Block]> {
     #[inline(always)]
-    pub fn block(self, hash: Hash) -> &'a Block {
-        let (in_head, index) = locate(hash, self.head.len(), self.tail.len());
+    pub fn at(self, index: usize) -> &'a Block {
+        let (in_head, index) = locate(index, self.head.len());
         &select_unpredictable(in_head, self.head, self.tail)[index]
     }
 
-    /// All blocks, if they are one allocation.
+    /// The block that `hash` chooses.
     #[inline(always)]
-    pub fn if_whole(self) -> Option<&'a [Block]> {
-        self.tail.is_empty().then_some(self.head)
+    pub fn block(self, hash: Hash) -> &'a Block {
+        self.at(index_for(hash, self.head.len() + self.tail.len()))
+    }
+
+    /// A quicker form of [`block`](Self::block), if the array is one allocation.
+    #[inline(always)]
+    pub fn block_if_whole(self) -> Option<impl Fn(Hash) -> &'a Block> {
+        self.tail.is_empty().then_some(move |hash| &self.head[index_for(hash, self.head.len())])
     }
 
     #[inline(always)]
@@ -124,6 +155,7 @@ impl<'a> View<&'a [Block]> {
         outgrows_cache(size_of_val(self.head))
     }
 
+    /// Where the head and the tail lie, each with its number of blocks.
     #[inline(always)]
     pub fn regions(self) -> View<(Region, usize)> {
         let region = |blocks: &[Block]| (Region::of(blocks), blocks.len());
@@ -133,20 +165,32 @@ impl<'a> View<&'a [Block]> {
 
 impl View<&mut [Block]> {
     #[inline(always)]
-    pub fn block_mut(&mut self, hash: Hash) -> &mut Block {
-        let (in_head, index) = locate(hash, self.head.len(), self.tail.len());
+    pub fn at_mut(&mut self, index: usize) -> &mut Block {
+        let (in_head, index) = locate(index, self.head.len());
         &mut select_unpredictable(in_head, &mut *self.head, &mut *self.tail)[index]
+    }
+
+    /// The block that `hash` chooses.
+    #[inline(always)]
+    pub fn block_mut(&mut self, hash: Hash) -> &mut Block {
+        self.at_mut(index_for(hash, self.head.len() + self.tail.len()))
     }
 }
 
 impl View<(Region, usize)> {
     #[inline(always)]
-    pub fn prefetch(self, hash: Hash) {
-        let (in_head, index) = locate(hash, self.head.1, self.tail.1);
+    pub fn prefetch_at(self, index: usize) {
+        let (in_head, index) = locate(index, self.head.1);
         let region = select_unpredictable(in_head, self.head.0, self.tail.0);
         region.prefetch(index * BLOCK_BYTES);
-        // The same cache line, unless the allocator has not aligned the layer.
+        // The same cache line, unless the allocator has not aligned the array.
         region.prefetch(index * BLOCK_BYTES + BLOCK_BYTES - 1);
+    }
+
+    /// Starts loading the block that `hash` chooses.
+    #[inline(always)]
+    pub fn prefetch(self, hash: Hash) {
+        self.prefetch_at(index_for(hash, self.head.1 + self.tail.1));
     }
 }
 
