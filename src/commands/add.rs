@@ -156,7 +156,7 @@ fn store<'a>(
     );
     let lost_rebuild = was_rebuilding && entry.rebuild().is_none();
     let deadline = time.and_then(|_| window::keep_alive(&mut key, options, server));
-    key.grows_only_by_asking = !was_rebuilding;
+    key.resizes_only_by_asking = !was_rebuilding;
     drop(key);
 
     let is_cleaned = matches!(order.items, Items::ToAdd(Packed::Lines(_, Cleaning::Trim)));

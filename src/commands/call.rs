@@ -71,7 +71,7 @@ impl<'a> Call<'a> {
         if Limits::expiry_matters() {
             self.limits.key_expires = key.deadline().is_some();
         }
-        Ok(Writing { key, limits: &mut self.limits, grows_only_by_asking: false })
+        Ok(Writing { key, limits: &mut self.limits, resizes_only_by_asking: false })
     }
 
     /// Replies `OK`.
@@ -98,8 +98,9 @@ impl<'a> Call<'a> {
 pub struct Writing<'k, 'a> {
     pub key: WriteKey<'k, Entry>,
     pub limits: &'k mut Limits<'a>,
-    /// Set by an add, which is too quick to add up the key's memory for nothing.
-    pub grows_only_by_asking: bool,
+    /// Set by adds and deletes, which are quick enough that adding up the key's memory would show. It
+    /// is then only done if the filter has asked for more.
+    pub resizes_only_by_asking: bool,
 }
 
 impl<'a> Writing<'_, 'a> {
@@ -127,7 +128,7 @@ impl<'a> Writing<'_, 'a> {
 impl Drop for Writing<'_, '_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.limits.has_asked() || !self.grows_only_by_asking {
+        if self.limits.has_asked() || !self.resizes_only_by_asking {
             self.key.value().into_iter().for_each(metrics::recount);
             if self.limits.causes_eviction() {
                 self.key.mark_as_most_used();

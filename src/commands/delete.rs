@@ -61,7 +61,7 @@ fn delete(call: &mut Call, items: Items, says_no_compact: bool, outcome: &mut Ou
     }
     let is_replayed = || entry.filter().is_imported() && limits.must_obey();
     let compaction = replay::compaction_for_del(says_no_compact, is_replayed);
-    let mut has_stray = false;
+    let (mut has_stray, mut resized) = (false, false);
     items.for_each_group(
         #[inline(always)]
         |group| {
@@ -69,10 +69,12 @@ fn delete(call: &mut Call, items: Items, says_no_compact: bool, outcome: &mut Ou
             outcome.found.push(deleted.removed, group.len());
             outcome.changed |= deleted.removed != 0;
             outcome.skipped_compaction |= deleted.skipped_compaction;
+            resized |= deleted.resized;
             has_stray |= deleted.removed != first(group.len());
         },
     );
     let ended_guard = has_stray && entry.end_guard(Reason::StrayDelete);
+    key.resizes_only_by_asking = !resized;
     drop(key);
     if ended_guard {
         call.log("the guard is off (stray-delete): a delete found nothing to remove");

@@ -5,6 +5,7 @@ use super::cuckoo::Cuckoo;
 use super::group::{Added, Deleted, Mask};
 use super::paged::Paged;
 use super::range::IntegerRange;
+use super::storage::outgrows_cache_for_one_item;
 use super::{BloomSpec, Compaction, Context, CuckooSpec, Error, Expansion, Family, Footprint};
 use super::{Forecast, Layout, MAX_CAPACITY, MAX_EXPANSION, Mover, Part, Reader, Resources};
 use super::{Result, ShortList, Spec, Summary, Window, Writer, imported};
@@ -27,10 +28,6 @@ pub enum Filter {
     ImportedCuckoo(Box<imported::Cuckoo>),
 }
 
-/// A [`Forecast`] hashes or parses the item a second time. In a smaller filter, that takes longer than
-/// the wait for a core's cache that it saves.
-const LEAST_BYTES_FOR_FORECAST: u64 = 2 << 20;
-
 /// Format: the byte that names each layout in a header.
 mod tag {
     pub const BLOOM: u8 = 0;
@@ -42,17 +39,17 @@ mod tag {
     pub const RANGE: u8 = 6;
 }
 
-/// Evaluates `$body` on whichever layout `$filter` has, after `$if_boxed` for those in a box.
+/// Evaluates `$body` on whichever layout `$filter` has.
 macro_rules! any_layout {
-    ($filter:expr, $inner:ident => $body:expr $(, $if_boxed:expr)?) => {
+    ($filter:expr, $inner:ident => $body:expr) => {
         match $filter {
             Filter::Bloom($inner) => $body,
             Filter::Window($inner) => $body,
+            Filter::Range($inner) => $body,
+            Filter::Cuckoo($inner) => $body,
             Filter::Paged($inner) => $body,
-            Filter::Range($inner) => { $($if_boxed;)? $body }
-            Filter::Cuckoo($inner) => { $($if_boxed;)? $body }
-            Filter::ImportedBloom($inner) => { $($if_boxed;)? $body }
-            Filter::ImportedCuckoo($inner) => { $($if_boxed;)? $body }
+            Filter::ImportedBloom($inner) => $body,
+            Filter::ImportedCuckoo($inner) => $body,
         }
     };
 }
@@ -191,7 +188,8 @@ impl Filter {
         self.as_window().map_or_else(|| self.summary(), |window| window.summary_at(now))
     }
 
-    /// A number that each add which [moves nothing](Self::adds_move_nothing) raises; else 0.
+    /// A count that rises with the adds that a dump goes on through, so that of two pieces the
+    /// older can be told. It is 0 where every add ends a dump.
     pub fn progress(&self) -> u64 {
         match self {
             Self::Bloom(filter) => filter.newest_count(),
@@ -313,19 +311,32 @@ impl Layout for Filter {
     }
 
     fn forecast(&self) -> Option<Forecast> {
-        if self.footprint().taken < LEAST_BYTES_FOR_FORECAST {
+        if !outgrows_cache_for_one_item(self.footprint().taken) {
             return None;
         }
         any_layout!(self, filter => filter.forecast())
     }
 
     fn footprint(&self) -> Footprint {
-        let mut own = Footprint::default();
-        any_layout!(self, filter => filter.footprint() + own, own = Footprint::of_boxed(&**filter))
+        let own_box = match self {
+            Self::Bloom(_) | Self::Window(_) | Self::Paged(_) => Footprint::default(),
+            Self::Range(filter) => Footprint::of_boxed(&**filter),
+            Self::Cuckoo(filter) => Footprint::of_boxed(&**filter),
+            Self::ImportedBloom(filter) => Footprint::of_boxed(&**filter),
+            Self::ImportedCuckoo(filter) => Footprint::of_boxed(&**filter),
+        };
+        own_box + any_layout!(self, filter => filter.footprint())
     }
 
     fn relocate(&mut self, mover: &mut impl Mover) {
-        any_layout!(self, filter => filter.relocate(mover), mover.boxed(filter))
+        match self {
+            Self::Bloom(_) | Self::Window(_) | Self::Paged(_) => {}
+            Self::Range(filter) => mover.boxed(filter),
+            Self::Cuckoo(filter) => mover.boxed(filter),
+            Self::ImportedBloom(filter) => mover.boxed(filter),
+            Self::ImportedCuckoo(filter) => mover.boxed(filter),
+        }
+        any_layout!(self, filter => filter.relocate(mover))
     }
 
     fn encode(&self, out: &mut Writer) {

@@ -105,13 +105,15 @@ impl Blocks {
             Self::Whole(whole) => whole.relocate(mover),
             Self::Split(halves) => {
                 mover.boxed(halves);
-                halves.iter_mut().for_each(|half| half.relocate(mover));
+                for half in &mut **halves {
+                    half.relocate(mover);
+                }
             }
         }
     }
 }
 
-/// The head and the tail as one array, to be kept in registers during a loop.
+/// The head and the tail as one array. A loop that holds this need not look at the enum again.
 #[derive(Clone, Copy)]
 pub struct View<T> {
     head: T,

@@ -3,32 +3,20 @@
 /// The result of anything a filter can refuse.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A cause. Sizes are in bytes.
+/// Why a filter refused. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs)]
 pub enum Error {
     /// The filter was created unable to grow.
     Full,
     /// It would pass the limit for one filter.
-    AboveSizeLimit {
-        bytes: u64,
-        limit: u64,
-    },
+    AboveSizeLimit { bytes: u64, limit: u64 },
     /// It would pass the limit for all memory by itself.
-    AboveMemoryLimit {
-        bytes: u64,
-        limit: u64,
-    },
+    AboveMemoryLimit { bytes: u64, limit: u64 },
     /// It would pass that limit together with what else is there.
-    NoMemoryLeft {
-        bytes: u64,
-        left: u64,
-        limit: u64,
-    },
+    NoMemoryLeft { bytes: u64, left: u64, limit: u64 },
     /// The allocator failed.
-    OutOfMemory {
-        bytes: u64,
-    },
+    OutOfMemory { bytes: u64 },
     /// A cuckoo filter has as many tables as it may.
     TableLimit,
     /// The same for an imported one, whose error grows with every table.
@@ -45,6 +33,7 @@ pub enum Error {
     Overrun,
     /// Stored data breaks this rule.
     Corrupt(&'static str),
+    /// A write has moved or removed items since the dump began.
     ChangedDuringDump,
     /// Only native Bloom filters can be merged.
     MergeLayout,
@@ -55,10 +44,7 @@ pub enum Error {
     /// Only filters with the same range, or with none, can be merged.
     MergeRange,
     /// The union would break the error rate.
-    MergeOverfull {
-        items: u64,
-        capacity: u64,
-    },
+    MergeOverfull { items: u64, capacity: u64 },
 }
 
 /// Refuses stored data that breaks a rule of its format.

@@ -1,7 +1,5 @@
 //! The little-endian fields of a header, and streams of typed values.
 
-use bytes::{Buf, BufMut};
-
 use super::storage::Buffer;
 use super::{Error, Footprint, Request, Resources, Result, ensure};
 
@@ -36,16 +34,18 @@ pub struct Reader<'a> {
     pub format: Format,
     bytes: &'a [u8],
     resources: &'a mut dyn Resources,
+    /// The bytes that were granted so far.
     held: u64,
 }
 
+/// Gives [`Writer`] and [`Reader`] a method for each type of number, named after it.
 macro_rules! numbers {
-    ($($number:ident: $put:ident, $get:ident;)*) => {
+    ($($number:ident),*) => {
         impl Writer {
             $(/// Writes a number.
             #[inline]
             pub fn $number(&mut self, value: $number) -> &mut Self {
-                self.0.$put(value);
+                self.0.extend_from_slice(&value.to_le_bytes());
                 self
             })*
         }
@@ -54,21 +54,13 @@ macro_rules! numbers {
             $(/// Reads a number.
             #[inline]
             pub fn $number(&mut self) -> Result<$number> {
-                self.bytes.$get().map_err(|_| Error::Corrupt("the header is cut short"))
+                self.take().map($number::from_le_bytes)
             })*
         }
     };
 }
 
-numbers! {
-    u8: put_u8, try_get_u8;
-    u16: put_u16_le, try_get_u16_le;
-    u32: put_u32_le, try_get_u32_le;
-    u64: put_u64_le, try_get_u64_le;
-    i64: put_i64_le, try_get_i64_le;
-    f32: put_f32_le, try_get_f32_le;
-    f64: put_f64_le, try_get_f64_le;
-}
+numbers!(u8, u16, u32, u64, i64, f32, f64);
 
 impl Writer {
     /// Writes 0 or 1.
@@ -82,6 +74,14 @@ impl<'a> Reader<'a> {
     /// Starts on `bytes`.
     pub fn new(bytes: &'a [u8], format: Format, resources: &'a mut dyn Resources) -> Self {
         Self { format, bytes, resources, held: 0 }
+    }
+
+    #[inline]
+    fn take<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (&field, rest) =
+            self.bytes.split_first_chunk().ok_or(Error::Corrupt("the header is cut short"))?;
+        self.bytes = rest;
+        Ok(field)
     }
 
     /// Reads 0 or 1.
@@ -124,7 +124,9 @@ pub trait Sink {
 
     /// Writes integers in order.
     fn unsigned_each<const N: usize>(&mut self, values: [u64; N]) {
-        values.into_iter().for_each(|value| self.unsigned(value));
+        for value in values {
+            self.unsigned(value);
+        }
     }
 }
 

@@ -20,15 +20,19 @@ pub fn first(count: usize) -> Mask {
 /// The first `count` items of `mask`.
 #[inline(always)]
 pub(super) fn first_of(mask: Mask, count: usize) -> Mask {
-    mask ^ (0..count).fold(mask, |rest, _| rest & rest.wrapping_sub(1))
+    let mut rest = mask;
+    for _ in 0..count {
+        rest ^= rest.isolate_lowest_one();
+    }
+    mask & !rest
 }
 
 /// The positions of the items in `mask`, in order.
 #[inline(always)]
 pub fn positions(mut mask: Mask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let position = std::num::NonZero::new(mask)?.trailing_zeros();
-        mask &= mask - 1;
+        let position = mask.lowest_one()?;
+        mask ^= mask.isolate_lowest_one();
         Some(position as usize)
     })
 }
@@ -43,20 +47,20 @@ pub(super) fn select(mask: Mask, mut keep: impl FnMut(usize) -> bool) -> Mask {
     kept
 }
 
-/// The items of `candidates` that some layer holds. `sieve` is not asked again about an item
-/// once it is found, and the newest layer goes first because it is the largest.
+/// The items of `candidates` that some layer holds. `find` answers that for one layer, and is not
+/// asked about items that are already found. The newest layer goes first, since it is the largest.
 #[inline(always)]
 pub(super) fn find_in<L>(
     layers: &[L],
     candidates: Mask,
-    mut sieve: impl FnMut(&L, Mask) -> Mask,
+    mut find: impl FnMut(&L, Mask) -> Mask,
 ) -> Mask {
     let mut missing = candidates;
     for layer in layers.iter().rev() {
         if missing == 0 {
             break;
         }
-        missing &= !sieve(layer, missing);
+        missing &= !find(layer, missing);
     }
     candidates & !missing
 }
@@ -91,7 +95,7 @@ pub struct Added {
     pub refusal: Option<Error>,
     /// Whether any stored state changed.
     pub changed: bool,
-    /// Layers appended.
+    /// How many layers or tables were added.
     pub growths: u32,
     /// Whether pieces of the body that were read before no longer fit, as after a growth.
     pub spoils_dumps: bool,
@@ -115,7 +119,7 @@ impl Added {
         self.spoils_dumps = true;
     }
 
-    /// Takes in what happened to the items from `position` on.
+    /// Adds the outcome for the `later` items, which start at `position` of this group.
     pub fn append(&mut self, later: Self, position: usize) {
         self.new |= later.new << position;
         self.refused |= later.refused << position;
@@ -139,4 +143,6 @@ pub struct Deleted {
     pub removed: Mask,
     /// A [compaction](super::Compaction) was due, and was left out because it would take long.
     pub skipped_compaction: bool,
+    /// Whether the filter's [footprint](super::Layout::footprint) may have changed.
+    pub resized: bool,
 }

@@ -12,7 +12,8 @@ pub type ShortList<T> = smallvec::SmallVec<T, 4>;
 
 /// One stretch of a filter's body. Its pieces start at the multiples of [`PIECE_BYTES`].
 pub trait Part {
-    /// How many offsets of the body it takes. For most parts those are its bytes.
+    /// How many offsets of the body it takes. That is its size in bytes, except for a list and a
+    /// paged table: their pieces vary in length, and count as if they were full.
     fn span(&self) -> u64;
 
     /// A piece that starts within the span.

@@ -30,17 +30,21 @@ impl dyn Resources + '_ {
         Adjusted { inner: self, beside: || 0, replaced: bytes }
     }
 
-    /// Drops a value of `bytes`, through the owner if returning its pages takes noticeable time.
+    /// Drops a value that takes `bytes`. The owner gets a large one, since freeing that takes time.
     pub fn discard(&mut self, value: impl Send + 'static, bytes: u64) {
-        if bytes >= 1 << 20 {
+        const LARGE_BYTES: u64 = 1 << 20;
+        if bytes >= LARGE_BYTES {
             self.free(Box::new(value));
         }
     }
 }
 
+/// Restates a filter's requests as those of the whole key.
 struct Adjusted<'a, 'b, F> {
     inner: &'a mut (dyn Resources + 'b),
+    /// Gives the bytes of the key's other data.
     beside: F,
+    /// The bytes that will be freed, less those that earlier requests have claimed.
     replaced: u64,
 }
 
@@ -61,7 +65,7 @@ impl<F: Fn() -> u64> Resources for Adjusted<'_, '_, F> {
     }
 }
 
-/// A wish for more memory. Sizes include the allocator's rounding.
+/// A request for more memory. Sizes include the allocator's rounding.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
     /// Bytes that the filter holds already.
@@ -79,11 +83,12 @@ pub enum Growth {
     Other,
     /// Memory that has been allocated already, and will be freed if it is refused.
     Allocated,
-    /// One more table after this many.
+    /// One more cuckoo table, in a filter that has this many.
     Table {
         tables: usize,
     },
-    /// The same in an imported filter, which may have room and grow only `for_one_item`.
+    /// The same in an imported filter. With `for_one_item`, it is mostly empty, and only the copies
+    /// of one item have filled their two buckets.
     ImportedTable {
         tables: usize,
         for_one_item: bool,

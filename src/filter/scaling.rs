@@ -9,15 +9,17 @@ use super::{Resources, Result};
 pub(super) trait Scalable<G: Copy> {
     fn layer_count(&self) -> usize;
 
+    /// Whether the newest layer is full.
     fn is_full(&self) -> bool;
 
     /// The `candidates` that any of these `layers` holds.
-    fn sieve(&self, layers: Range<usize>, group: G, candidates: Mask) -> Mask;
+    fn find_in_layers(&self, layers: Range<usize>, group: G, candidates: Mask) -> Mask;
 
     /// Adds `pending` items to the newest layer in order until it is full, takes them out of
     /// `pending`, and returns those that were new.
     fn fill(&mut self, group: G, pending: &mut Mask) -> Mask;
 
+    /// Appends an empty layer.
     fn grow(&mut self, resources: &mut dyn Resources) -> Result<()>;
 
     /// Has the same effect as adding the `pending` items of a group of `len` one by one.
@@ -33,9 +35,11 @@ pub(super) trait Scalable<G: Copy> {
         let mut searched = 0;
         while pending != 0 {
             // Full layers no longer change, so the whole group is looked up in them at once.
-            let full = self.layer_count() - usize::from(!self.is_full());
-            pending &= !self.sieve(searched..full, group, pending);
-            searched = full;
+            let full = if self.is_full() { self.layer_count() } else { self.layer_count() - 1 };
+            if searched < full {
+                pending &= !self.find_in_layers(searched..full, group, pending);
+                searched = full;
+            }
             if pending == 0 {
                 break;
             }

@@ -72,13 +72,13 @@ impl Sum for Footprint {
 
 /// Moves allocations to where they fragment the heap less.
 pub trait Mover {
-    /// Offers one allocation.
+    /// Offers a box's allocation, which may be moved.
     fn boxed<T>(&mut self, value: &mut Box<T>);
 
-    /// Offers one allocation.
+    /// The same for a vector.
     fn vec<T>(&mut self, value: &mut Vec<T>);
 
-    /// Offers one allocation.
+    /// The same for a boxed slice.
     fn slice<T>(&mut self, value: &mut Box<[T]>) {
         let mut vec = std::mem::take(value).into_vec();
         self.vec(&mut vec);
@@ -92,7 +92,7 @@ pub trait Mover {
     fn pauses_before(&mut self, step: usize) -> bool;
 }
 
-/// Bits or slots.
+/// Zeroed bytes that hold bits or slots.
 ///
 /// No alignment is required. jemalloc puts every multiple of 64 bytes on a cache line boundary, so
 /// padding would only cost small filters a size class.
@@ -109,15 +109,15 @@ impl Buffer {
             .ok_or(Error::OutOfMemory { bytes })
     }
 
-    /// Takes over `bytes`, unless a copy would leave most of its pages untouched.
+    /// Takes over `bytes`. If they are mostly zero it copies them, so that those pages take no memory.
     pub fn adopt(bytes: Box<[u8]>) -> Self {
-        match is_sparse(&bytes).then(|| Self::zeroed(bytes.len() as u64)) {
-            Some(Ok(mut copy)) => {
-                copy_sparsely(&mut copy, &bytes);
-                copy
-            }
-            Some(Err(_)) | None => Self(bytes),
+        if is_sparse(&bytes)
+            && let Ok(mut copy) = Self::zeroed(bytes.len() as u64)
+        {
+            copy_sparsely(&mut copy, &bytes);
+            return copy;
         }
+        Self(bytes)
     }
 
     #[inline(always)]
@@ -145,10 +145,17 @@ impl Buffer {
     }
 }
 
-/// Whether a probe into this many bytes is likely enough to miss the cache that prefetching pays.
+/// Whether a group's probes into this many bytes miss the cache so often that prefetching pays.
 #[inline(always)]
 pub(super) fn outgrows_cache(bytes: usize) -> bool {
     bytes > 128 << 10
+}
+
+/// The same for a command with one item, which has less to overlap and more to set up. Below this
+/// size, a miss goes no further than the processor's larger caches, and costs less than a prefetch.
+#[inline(always)]
+pub(super) fn outgrows_cache_for_one_item(bytes: u64) -> bool {
+    bytes > 2 << 20
 }
 
 const PAGE_BYTES: usize = 4096;
@@ -223,7 +230,8 @@ impl Region {
     /// Starts loading the cache line that holds byte `offset`.
     #[inline(always)]
     pub fn prefetch(self, offset: usize) {
-        // The crate adds an index to the start of a slice without checking it.
+        // `prefetch_index` wants a slice, and adds the index to its start without a check. So any
+        // address is some index into an empty slice.
         let origin: &[u8] = &[];
         let index = self.address.wrapping_sub(origin.as_ptr().addr()).wrapping_add(offset);
         prefetch_index::prefetch_index(origin, index);

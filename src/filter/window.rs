@@ -17,17 +17,18 @@ use super::{
 use super::{MAX_CAPACITY, MAX_EXPANSION, MAX_WINDOW_SECONDS, ensure, is_error_rate};
 use super::{Reader, Request, Resources, Result, ShortList, Sizing, Summary, WindowSpec, Writer};
 
-/// Format.
+/// Format: how many generations a window's length is divided into.
 const QUARTERS: u64 = 4;
+/// The present quarter has only begun, so one more is alive.
 const MAX_GENERATIONS: u64 = QUARTERS + 1;
-/// For a clock that is set back by fewer milliseconds, time just stands still meanwhile.
+/// If the clock is set back by fewer milliseconds than this, the window waits for it to catch up.
 const CLOCK_JITTER: u64 = 1000;
 
-/// The fields of its [`WindowSpec`] are spread out, which saves a small key a size class.
+/// The [`WindowSpec`] is stored field by field, since its padding would make every key larger.
 pub struct Window {
     /// Oldest first.
     generations: Box<[Generation]>,
-    /// In milliseconds. Time never runs back behind it.
+    /// In milliseconds. The window's time never goes back before this.
     last_write: u64,
     /// How many milliseconds this machine's clock is ahead of the window's time. Each copy of a
     /// window has its own.
@@ -103,7 +104,8 @@ impl Window {
         }
     }
 
-    /// Starts the generation for `now` at its least size, as a copy of the window has had to.
+    /// Starts the generation for `now` at its least size. A replica does so where a limit made its
+    /// primary do it.
     pub fn rotate_to_least_size(&mut self, now: u64, resources: &mut dyn Resources) -> Result<()> {
         if self.is_current(now) { Ok(()) } else { self.start_generation(now, 0, resources) }
     }
@@ -131,7 +133,8 @@ impl Window {
         }
     }
 
-    /// Format: an eighth to spare keeps steady traffic from growing every other generation.
+    /// A generation for as many items as the previous one had. Format: with an eighth to spare, or
+    /// steady traffic would make half of them grow.
     fn generation_spec(&self, previous_count: u64) -> BloomSpec {
         let expected = self.capacity.div_ceil(QUARTERS).max(previous_count);
         BloomSpec {
@@ -147,11 +150,13 @@ impl Window {
         now.max(self.last_write) / (u64::from(self.seconds) * 1000 / QUARTERS)
     }
 
+    /// Whether the newest generation is the one for `now`.
     #[inline]
     fn is_current(&self, now: u64) -> bool {
         self.generations.last().is_some_and(|last| last.quarter == self.quarter_at(now))
     }
 
+    /// How many of the oldest generations have expired.
     fn expired_at(&self, now: u64) -> usize {
         let oldest = self.quarter_at(now).saturating_sub(QUARTERS);
         self.generations.partition_point(|generation| generation.quarter < oldest)
@@ -237,7 +242,8 @@ impl Window {
     }
 }
 
-/// Takes those of the `added` items that an `older` generation holds out of the new ones.
+/// An item that an `older` generation holds is renewed, not new: it is answered with 0, and from
+/// now on counted in the newest generation alone.
 fn note_renewals(older: &mut [Generation], hashes: &[Hash], added: &mut Added, kernel: Kernel) {
     for generation in older.iter_mut().rev() {
         if added.new == 0 {
@@ -265,7 +271,7 @@ impl Layout for Window {
     ) -> Added {
         let mut hashes = PerItem::new();
         Hash::each(items, self.seed, &mut hashes);
-        // An item that is stored again lasts as long as the new generation.
+        // Storing a known item again renews it, since it then lasts as long as this generation.
         let known = if self.refreshes { 0 } else { self.find(&hashes, context) };
         let (pending, mut added) = (first(items.len()) & !known, Added::default());
         if pending == 0 {
@@ -315,8 +321,9 @@ impl Layout for Window {
     }
 
     fn forecast(&self) -> Option<Forecast> {
-        let generations = self.generations.iter();
-        let large: Vec<_> = generations.filter_map(|each| each.filter.prefetcher(3)).collect();
+        const LAYERS_EACH: usize = 3;
+        let filters = self.generations.iter().map(|generation| &generation.filter);
+        let large: Vec<_> = filters.filter_map(|filter| filter.prefetcher(LAYERS_EACH)).collect();
         let seed = self.seed;
         (!large.is_empty()).then(|| -> Forecast {
             Box::new(move |item| {

@@ -1,6 +1,6 @@
 //! How large the layers of a filter are, and how they share its error rate.
 //!
-//! A stranger is a false positive if any layer takes it for an item, so the layers' rates add up.
+//! An absent item is a false positive if any layer errs on it, so the layers' rates add up.
 //! A low rate costs bits for every item in the layer, so large layers get large shares.
 //!
 //! Format: every number here, since a replica repeats each growth for itself. They were chosen by
@@ -9,7 +9,7 @@
 use libm::log2;
 
 use super::list::HASH_BYTES;
-use super::sizing::Target;
+use super::sizing::Requirements;
 use crate::filter::hash::FULL_BYTES;
 use crate::filter::{BloomSpec, Sizing};
 
@@ -32,7 +32,7 @@ const LATE_PARTS: f64 = 7.0;
 const EARLY_PARTS: f64 = 35.0;
 
 /// The first layer, and how many bytes of each hash it uses.
-pub fn first_layer(spec: BloomSpec) -> (Target, u8) {
+pub fn first_layer(spec: BloomSpec) -> (Requirements, u8) {
     let BloomSpec { capacity, error, expansion, sizing, .. } = spec;
     let (mean, unlucky) = match sizing {
         Sizing::Unreserved => {
@@ -52,12 +52,16 @@ pub fn first_layer(spec: BloomSpec) -> (Target, u8) {
     let spent = collisions(capacity, hash_bytes);
     let limit =
         (sizing != Sizing::Format1 && capacity < LUCK_MATTERS_BELOW).then_some(error - spent);
-    let target =
-        Target { capacity, rate: error * mean - spent, ceiling: error * unlucky - spent, limit };
-    (target, hash_bytes)
+    let requirements = Requirements {
+        capacity,
+        rate: error * mean - spent,
+        ceiling: error * unlucky - spent,
+        limit,
+    };
+    (requirements, hash_bytes)
 }
 
-/// The chance that a stranger shares its hash, cut to `bytes`, with one of `items`.
+/// The chance that an absent item shares its hash, cut to `bytes`, with one of `items`.
 pub fn collisions(items: u64, bytes: u8) -> f64 {
     if bytes == FULL_BYTES { 0.0 } else { items as f64 / (1_u64 << (8 * bytes)) as f64 }
 }
@@ -74,7 +78,7 @@ pub fn next_capacity(spec: BloomSpec, newest: u64, total: u64) -> u64 {
 }
 
 /// The layer for `capacity` that follows this many `layers`, which have left a share `unspent`.
-pub fn later_layer(spec: BloomSpec, capacity: u64, layers: usize, unspent: f64) -> Target {
+pub fn later_layer(spec: BloomSpec, capacity: u64, layers: usize, unspent: f64) -> Requirements {
     let parts = match spec.sizing {
         Sizing::Unreserved => unreserved_parts(capacity),
         // From a thirtieth for a small layer to a twelfth for a large one, and less where
@@ -84,7 +88,7 @@ pub fn later_layer(spec: BloomSpec, capacity: u64, layers: usize, unspent: f64) 
         }
     };
     let rate = spec.error * unspent / parts;
-    Target { capacity, rate, ceiling: 2.0 * rate, limit: None }
+    Requirements { capacity, rate, ceiling: 2.0 * rate, limit: None }
 }
 
 /// Into how many parts an unreserved filter divides what is unspent, for a layer of `capacity`.

@@ -4,7 +4,7 @@ use fearless_simd::dispatch;
 
 use super::layer::{Layer, MAX_LAYER_ITEMS};
 use super::list::List;
-use super::sizing::{Plan, Target, plan};
+use super::sizing::{Plan, Requirements, plan};
 use super::{Bloom, Body, MAX_LAYERS, budget};
 use crate::filter::blocks::Blocks;
 use crate::filter::group::{PerItem, first};
@@ -16,8 +16,12 @@ use crate::filter::{BloomSpec, Error, Kernel, Layout, Request, Resources, Result
 const LISTED_BLOCKS: std::ops::RangeInclusive<u64> = 2..=8;
 
 /// Plans a layer, and asks for its memory on top of `held`.
-fn plan_granted(target: Target, held: u64, resources: &mut dyn Resources) -> Result<Plan> {
-    let plan = plan(target, resources.plans());
+fn plan_granted(
+    requirements: Requirements,
+    held: u64,
+    resources: &mut dyn Resources,
+) -> Result<Plan> {
+    let plan = plan(requirements, resources.plans());
     resources.grant(Request::new(held, Blocks::footprint_for(plan.geometry.bytes()).taken))?;
     Ok(plan)
 }
@@ -25,13 +29,13 @@ fn plan_granted(target: Target, held: u64, resources: &mut dyn Resources) -> Res
 impl Bloom {
     pub fn new(spec: BloomSpec, resources: &mut dyn Resources) -> Result<Self> {
         let BloomSpec { capacity, error, expansion, seed, sizing } = spec;
-        let (target, hash_bytes) = budget::first_layer(spec);
+        let (requirements, hash_bytes) = budget::first_layer(spec);
         let listed = |capacity| Body::Listed(List::new(capacity, hash_bytes));
         let body = if hash_bytes < FULL_BYTES {
             resources.grant(Request::new(0, size_of::<Self>() as u64))?;
             listed(capacity as u32)
         } else {
-            let plan = plan_granted(target, 0, resources)?;
+            let plan = plan_granted(requirements, 0, resources)?;
             let suits_list = LISTED_BLOCKS.contains(&plan.geometry.blocks)
                 && plan.room > List::most_items(hash_bytes) as u64;
             match u32::try_from(capacity) {
@@ -64,7 +68,7 @@ impl Bloom {
         Ok(layer)
     }
 
-    /// Not generic over the instruction set, so that it is compiled only once.
+    /// Adds the next layer. This is apart from the generic code, so that it is compiled only once.
     #[cold]
     pub(super) fn append_layer(&mut self, resources: &mut dyn Resources) -> Result<()> {
         if self.expansion == 0 {
@@ -77,8 +81,8 @@ impl Bloom {
         if capacity > MAX_LAYER_ITEMS || unspent <= 0.0 || old.len() == MAX_LAYERS {
             return Err(Error::CannotGrow);
         }
-        let target = budget::later_layer(self.spec(), capacity, old.len(), unspent);
-        let plan = plan_granted(target, self.footprint().taken, resources)?;
+        let requirements = budget::later_layer(self.spec(), capacity, old.len(), unspent);
+        let plan = plan_granted(requirements, self.footprint().taken, resources)?;
         let layer = Layer::new(capacity, plan, FULL_BYTES, self.error)?;
 
         let old = match std::mem::replace(&mut self.body, Body::Many(Box::default())) {
@@ -94,20 +98,20 @@ impl Bloom {
 impl BloomSpec {
     /// About the memory that a filter takes once it has grown to hold `items`, if it can.
     pub fn bytes_when_grown_to(self, items: u64) -> Option<u64> {
-        let (mut target, _) = budget::first_layer(self);
+        let (mut requirements, _) = budget::first_layer(self);
         let (mut total, mut bytes, mut unspent) = (0, 0_u64, 1.0);
         for layers in 1..=MAX_LAYERS {
-            let plan = plan(target, None);
-            total += target.capacity;
+            let plan = plan(requirements, None);
+            total += requirements.capacity;
             bytes = bytes.saturating_add(plan.geometry.bytes());
             unspent -= plan.error / self.error;
-            let capacity = budget::next_capacity(self, target.capacity, total);
+            let capacity = budget::next_capacity(self, requirements.capacity, total);
             if total >= items {
                 return Some(bytes);
             } else if self.expansion == 0 || capacity > MAX_LAYER_ITEMS {
                 break;
             }
-            target = budget::later_layer(self, capacity, layers, unspent);
+            requirements = budget::later_layer(self, capacity, layers, unspent);
         }
         None
     }

@@ -21,6 +21,7 @@ pub struct Layer {
     pub count: u64,
     /// The share of the filter's error rate that this layer uses when full.
     pub share: f32,
+    /// Each item sets this many bits in each of `rounds` blocks.
     pub bits: u8,
     pub rounds: u8,
     /// A layer that began as a list places items by as much of their hashes as that kept.
@@ -111,9 +112,9 @@ impl Layer {
         true
     }
 
-    /// The `items` whose blocks from round `first` on have their bits.
+    /// The `items` that the layer holds, given that they passed the rounds before `first`.
     #[inline(always)]
-    pub fn sieve<S: Simd>(&self, simd: S, hashes: &[Hash], mut items: Mask, first: u8) -> Mask {
+    pub fn find<S: Simd>(&self, simd: S, hashes: &[Hash], mut items: Mask, first: u8) -> Mask {
         let (view, lanes) = (self.blocks.view(), LaneFlags::for_bits(self.bits));
         for round in first..self.rounds {
             self.prefetch(hashes, items, round);
@@ -157,7 +158,7 @@ impl Layer {
         let (mut new, mut left) = (0, *pending);
         while left != 0 && free != 0 {
             let item = left.trailing_zeros() as usize;
-            left &= left - 1;
+            left ^= left.isolate_lowest_one();
             let mut changed = false;
             for round in 0..rounds {
                 let hash = hashes[item].for_round(round);

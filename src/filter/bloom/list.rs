@@ -28,7 +28,8 @@ pub struct List {
     width: Width,
 }
 
-/// One of [`HASH_BYTES`]. As an enum it leaves room for the tag of the one that holds the list.
+/// One of [`HASH_BYTES`]. As an enum it has unused values, in which the compiler can keep the
+/// variant of the filter's body. A `u8` would make every key larger.
 #[derive(Clone, Copy)]
 enum Width {
     Short = 3,
@@ -36,6 +37,7 @@ enum Width {
     Full = 16,
 }
 
+/// Whether either run of hashes has `cut`. A constant width makes each comparison an instruction or two.
 #[inline]
 fn holds<const BYTES: usize>(hashes: [&[u8]; 2], cut: u128) -> bool {
     let wanted = cut.to_le_bytes();
@@ -142,7 +144,7 @@ impl List {
         })
     }
 
-    /// The chance that a stranger has one of the hashes.
+    /// The chance that an absent item has one of the hashes.
     pub fn error(&self) -> f64 {
         collisions(self.count(), self.hash_bytes())
     }

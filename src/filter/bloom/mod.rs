@@ -87,7 +87,7 @@ impl Bloom {
             return select(candidates, |item| list.holds(hashes[item]));
         }
         let layers = 0..self.layers().len();
-        dispatch!(kernel.0, simd => self.sieve(layers, (simd, hashes), candidates))
+        dispatch!(kernel.0, simd => self.find_in_layers(layers, (simd, hashes), candidates))
     }
 
     /// Adds the `pending` items of a group.
@@ -171,31 +171,34 @@ impl Bloom {
         if added.refused & (1 << item) != 0 {
             self.body = list;
         } else {
-            (added.changed, added.spoils_dumps) = (true, true);
+            added.changed = true;
+            added.spoils_dumps = true;
         }
     }
 
-    /// The items counted in the list or the newest layer: all that adds change, short of growth.
+    /// The count of the list or the newest layer. Short of growth, adds change nothing else in the
+    /// header.
     pub(super) fn newest_count(&self) -> u64 {
         self.layers().last().map_or_else(|| self.count(), |layer| layer.count)
     }
 
-    /// A list needs none of this, since it counts its hashes.
+    /// Catches up with adds that came between a dump's header and a piece. A list counts the hashes
+    /// in its piece instead.
     pub(super) fn raise_newest_count(&mut self, count: u64) {
         if let Some(layer) = self.layers_mut().last_mut() {
             layer.count = layer.count.max(count.min(MAX_LAYER_ITEMS));
         }
     }
 
-    /// The newest `most` layers that are too large for the cache, as a function that starts loading
-    /// the blocks of a hash.
+    /// A function that starts loading a hash's blocks in the `most` newest layers, as far as those
+    /// are too large for the cache.
     pub(super) fn prefetcher(&self, most: usize) -> Option<impl Fn(Hash) + use<>> {
         let large = self.layers().iter().rev().take_while(|it| it.outgrows_cache()).take(most);
         let regions: Vec<_> = large.map(|layer| layer.blocks.view().regions()).collect();
         let newest_rounds = self.layers().last()?.geometry().rounds;
         (!regions.is_empty()).then_some(move |hash: Hash| {
             regions.iter().for_each(|regions| regions.prefetch(hash));
-            // An add, and half of all hits, need these too.
+            // An add needs the newest layer's later rounds too, and half of all hits lie there.
             (1..newest_rounds).for_each(|round| regions[0].prefetch(hash.for_round(round)));
         })
     }
@@ -227,17 +230,17 @@ impl Layout for Bloom {
     }
 
     fn count(&self) -> u64 {
-        self.list().map_or(0, List::count)
-            + self.layers().iter().map(|layer| layer.count).sum::<u64>()
+        match self.list() {
+            Some(list) => list.count(),
+            None => self.layers().iter().map(|layer| layer.count).sum(),
+        }
     }
 
     fn estimated_error(&self) -> f64 {
-        any_of(
-            self.list()
-                .map(List::error)
-                .into_iter()
-                .chain(self.layers().iter().map(Layer::estimated_error)),
-        )
+        match self.list() {
+            Some(list) => list.error(),
+            None => any_of(self.layers().iter().map(Layer::estimated_error)),
+        }
     }
 
     fn summary(&self) -> Summary {
@@ -257,7 +260,8 @@ impl Layout for Bloom {
     }
 
     fn forecast(&self) -> Option<Forecast> {
-        let (prefetch, seed) = (self.prefetcher(8)?, self.seed);
+        const LAYERS: usize = 8;
+        let (prefetch, seed) = (self.prefetcher(LAYERS)?, self.seed);
         Some(Box::new(move |item| prefetch(Hash::of(item, seed))))
     }
 
@@ -286,8 +290,10 @@ impl Layout for Bloom {
     }
 
     fn parts(&self) -> ShortList<&dyn Part> {
-        let list = self.list().map(|list| list as &dyn Part);
-        list.into_iter().chain(self.layers().iter().map(|layer| &layer.blocks as _)).collect()
+        match self.list() {
+            Some(list) => ShortList::from([list as &dyn Part]),
+            None => self.layers().iter().map(|layer| &layer.blocks as _).collect(),
+        }
     }
 
     fn parts_mut(&mut self) -> ShortList<&mut dyn Part> {
@@ -311,7 +317,12 @@ impl<S: Simd> Scalable<(S, &[Hash])> for Bloom {
     }
 
     #[inline(always)]
-    fn sieve(&self, layers: Range<usize>, (simd, hashes): (S, &[Hash]), candidates: Mask) -> Mask {
+    fn find_in_layers(
+        &self,
+        layers: Range<usize>,
+        (simd, hashes): (S, &[Hash]),
+        candidates: Mask,
+    ) -> Mask {
         search::search(simd, &self.layers()[layers], hashes, candidates)
     }
 

@@ -31,13 +31,14 @@ pub fn search<S: Simd>(simd: S, layers: &[Layer], hashes: &[Hash], candidates: M
         layers,
         missing,
         #[inline(always)]
-        |layer, items| layer.sieve(simd, layer.own_hashes(hashes, &mut PerItem::new()), items, 0),
+        |layer, items| layer.find(simd, layer.own_hashes(hashes, &mut PerItem::new()), items, 0),
     );
-    candidates & !missing | found
+    (candidates & !missing) | found
 }
 
-/// Takes the layers that it searches out of `layers`, and what they hold out of `missing`. It stops
-/// early once a third of the group is found, and leaves the oldest, which may have its own hashes.
+/// Searches from the newest layer down, and takes each layer out of `layers` and what it holds out
+/// of `missing`. Once a third of the group is found, it is cheaper to test only the missing items, so
+/// this stops. It always leaves the oldest layer, which may place items by cut hashes.
 #[inline(always)]
 fn search_all_but_oldest<S: Simd>(
     simd: S,
@@ -47,7 +48,8 @@ fn search_all_but_oldest<S: Simd>(
 ) {
     let is_most = |items: Mask| items.count_ones() as usize * 3 > hashes.len() * 2;
     let (mut patterns, mut bits_of_patterns) = (PerItem::new(), 0);
-    // The few items that pass a large layer's first round by chance are not waited for.
+    // A few items pass a large layer's first round by chance. Their later rounds are prefetched, and
+    // tested at the end.
     let mut undecided: PerItem<(&Layer, Mask)> = PerItem::new();
     let mut is_newest = true;
     while let [older @ .., next, layer] = *layers
@@ -61,10 +63,12 @@ fn search_all_but_oldest<S: Simd>(
             }
             bits_of_patterns = layer.bits;
         }
-        if std::mem::take(&mut is_newest) {
+        // Each other layer is prefetched while the one before it is tested.
+        if is_newest {
             layer.prefetch(hashes, *missing, 0);
+            is_newest = false;
         }
-        // Each case compiles to a loop of its own, which is limited by its instructions.
+        // Instructions limit this loop, not memory, so each case gets the shortest that it can.
         let view = layer.blocks.view();
         let passed = if next.outgrows_cache() {
             let next = next.blocks.view().regions();
@@ -81,12 +85,12 @@ fn search_all_but_oldest<S: Simd>(
             (1..layer.rounds).for_each(|round| layer.prefetch(hashes, passed, round));
             undecided.push((layer, passed));
         } else {
-            *missing &= !layer.sieve(simd, hashes, passed, 1);
+            *missing &= !layer.find(simd, hashes, passed, 1);
         }
         *layers = &layers[..=older.len()];
     }
     for &(layer, passed) in &undecided {
-        *missing &= !layer.sieve(simd, hashes, passed & *missing, 1);
+        *missing &= !layer.find(simd, hashes, passed & *missing, 1);
     }
 }
 
@@ -98,6 +102,7 @@ fn first_round<'a, S: Simd>(
     patterns: &[Pattern<S>],
     block: impl Fn(Hash) -> &'a Block,
 ) -> Mask {
+    // Shifting by one is cheaper than by the position, and leaves the items in reverse order.
     let mut passed = 0;
     for (&hash, &pattern) in hashes.iter().zip(patterns) {
         passed = passed << 1 | Mask::from(has_pattern(simd, block(hash), pattern));

@@ -52,7 +52,7 @@ pub struct Plan {
 
 /// What a layer is asked for.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Target {
+pub struct Requirements {
     pub capacity: u64,
     /// The error when full, as a mean over seeds.
     pub rate: f64,
@@ -65,19 +65,20 @@ pub struct Target {
 
 /// Recent plans. Many filters are created with the same parameters, and a plan takes microseconds.
 #[derive(Default)]
-pub struct Plans([Cell<Option<(Target, Plan)>>; 32]);
+pub struct Plans([Cell<Option<(Requirements, Plan)>>; 32]);
 
-/// The smallest layer that meets `target`.
-pub fn plan(target: Target, recent: Option<&Plans>) -> Plan {
-    let Some(Plans(recent)) = recent else { return compute_plan(target) };
-    let slot = &recent[mix(target.capacity ^ target.rate.to_bits()) as usize % recent.len()];
-    let known = slot.get().filter(|(known, _)| *known == target);
-    let plan = known.map_or_else(|| compute_plan(target), |(_, plan)| plan);
-    slot.set(Some((target, plan)));
+/// The smallest layer that meets `requirements`.
+pub fn plan(requirements: Requirements, recent: Option<&Plans>) -> Plan {
+    let Some(Plans(recent)) = recent else { return compute_plan(requirements) };
+    let slot =
+        &recent[mix(requirements.capacity ^ requirements.rate.to_bits()) as usize % recent.len()];
+    let known = slot.get().filter(|(known, _)| *known == requirements);
+    let plan = known.map_or_else(|| compute_plan(requirements), |(_, plan)| plan);
+    slot.set(Some((requirements, plan)));
     plan
 }
 
-fn compute_plan(Target { capacity, rate, ceiling, limit }: Target) -> Plan {
+fn compute_plan(Requirements { capacity, rate, ceiling, limit }: Requirements) -> Plan {
     let [rate, ceiling] = [rate, ceiling].map(|rate| rate.max(f64::MIN_POSITIVE));
     let rounds = (-log2(rate) / HALVINGS_PER_ROUND).ceil().max(1.0);
     let (bits, per_block) = densest_block(pow(rate, 1.0 / rounds));
@@ -145,7 +146,7 @@ fn items_per_block(bits: u8, rate: f64) -> f64 {
     fits
 }
 
-/// The chance that a block has all `k` bits of a stranger, by inclusion and exclusion.
+/// The chance that a block has all `k` bits of an absent item, by inclusion and exclusion.
 struct BlockModel {
     /// For each `i` up to `k`: ±C(k, i), and the chance that one item in the block sets any
     /// of `i` given bits in different lanes.
@@ -225,7 +226,7 @@ mod tests {
     use super::*;
 
     fn plan(capacity: u64, rate: f64) -> Plan {
-        super::plan(Target { capacity, rate, ceiling: rate, limit: None }, None)
+        super::plan(Requirements { capacity, rate, ceiling: rate, limit: None }, None)
     }
 
     #[test]

@@ -53,7 +53,7 @@ fn decode_body(input: &mut Reader, layers: usize, hash_bytes: u8) -> Result<Body
     }
     let first = StoredLayer::decode(input)?;
     if first.is_list {
-        // The layer that it describes follows from the filter's settings.
+        // Format 1 describes the layer that the list will become, which the settings give too.
         ensure(layers == 1, "a list among layers")?;
         return listed(first.capacity);
     }

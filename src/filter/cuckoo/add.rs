@@ -2,7 +2,7 @@
 
 use fearless_simd::dispatch;
 
-use super::shape::{Address, Target};
+use super::shape::{Address, Locator};
 use super::table::Table;
 use super::{Cuckoo, MAX_TABLES, find};
 use crate::filter::group::{Added, Mask, PerItem, first, first_of};
@@ -30,24 +30,24 @@ impl Cuckoo {
         kernel: Kernel,
         resources: &mut dyn Resources,
     ) -> Added {
-        let (mut targets, mut added) = (PerItem::new(), Added::default());
+        let (mut locators, mut added) = (PerItem::new(), Added::default());
         dispatch!(kernel.0, _ => {
-            self.target_each(items, &mut targets);
+            self.locators_of(items, &mut locators);
             let mut pending = first(items.len());
             while pending != 0 {
-                self.fill_one_table(&targets, &mut pending, if_absent, &mut added, resources);
+                self.fill_one_table(&locators, &mut pending, if_absent, &mut added, resources);
             }
         });
         self.items = self.items.saturating_add(added.new.count_ones().into());
         added
     }
 
-    /// Adds `pending` items in order to the oldest open table until another is due, and takes them
-    /// out of `pending`. With none open, the newest still counts repeats.
+    /// Adds `pending` items in order to the oldest table with room until that is full, and takes them
+    /// out of `pending`. If all are full, the newest still takes repeats, and a new item adds a table.
     #[inline(always)]
     fn fill_one_table(
         &mut self,
-        targets: &[Target],
+        locators: &[Locator],
         pending: &mut Mask,
         if_absent: Mask,
         added: &mut Added,
@@ -56,10 +56,10 @@ impl Cuckoo {
         let open = self.tables.iter().position(Table::is_open);
         let index = open.unwrap_or(self.tables.len() - 1);
         if *pending & if_absent != 0 && self.tables.len() > 1 {
-            *pending &= !find(&self.tables, targets, *pending & if_absent);
+            *pending &= !find(&self.tables, locators, *pending & if_absent);
         }
         let mut addresses = PerItem::new();
-        self.tables[index].locate(targets, *pending, &mut addresses);
+        self.tables[index].locate(locators, *pending, &mut addresses);
         self.tables[index].prefetch_counters(&addresses);
         self.tables[index].prefetch_moves(&addresses);
 
@@ -69,10 +69,10 @@ impl Cuckoo {
             let run_length = self.tables[index].insert_run(addresses, is_fixed);
             let run = first_of(*pending, run_length);
             added.accept(run);
-            *pending ^= run;
+            *pending &= !run;
 
             let [address, later @ ..] = &addresses[run_length..] else { return };
-            let item = first_of(*pending, 1);
+            let item = pending.isolate_lowest_one();
             match self.store(index, open.is_some(), address, if_absent & item != 0, resources) {
                 Ok(Outcome::Stored) => added.accept(item),
                 Ok(Outcome::Known) => {}
@@ -80,7 +80,7 @@ impl Cuckoo {
                 Ok(Outcome::Grown) => return added.note_growth(),
                 Err(cause) => added.refuse(item, cause),
             }
-            *pending ^= item;
+            *pending &= !item;
             addresses = later;
         }
     }

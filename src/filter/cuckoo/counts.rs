@@ -14,12 +14,12 @@ use crate::filter::{Footprint, PIECE_BYTES, Part, Reader, Result, Writer, ensure
 /// Format: a stored entry is its bucket, fingerprint and count.
 const RECORD_BYTES: usize = 24;
 /// An entry in memory, with its share of partly filled tree nodes.
-pub const ENTRY_BYTES: u64 = 54;
+const ENTRY_BYTES: u64 = 54;
 /// One node of the tree, which even a single entry takes.
 const NODE_BYTES: u64 = 320;
 /// From this many entries on, searching the map costs more than the rest of a delete.
 const LEAST_FOR_INDEX: usize = 64;
-/// This makes the index a four-hundredth of the table, which sizes leave out.
+/// The index is then a four-hundredth of the table, which is too little for the footprint to count.
 const BUCKETS_PER_BIT: u64 = 8;
 
 pub struct Counts {
@@ -30,7 +30,8 @@ pub struct Counts {
     awaited: u64,
     /// Every key lies below this in both parts.
     bounds: Key,
-    /// The first key of each later piece, as far as a dump has come. A map cannot be entered by rank.
+    /// The first key of each piece after the first, as far as a dump has come. Without these, each
+    /// piece would have to walk the map from its start.
     piece_starts: RefCell<Vec<Key>>,
 }
 
@@ -56,11 +57,11 @@ impl Counts {
     }
 
     pub fn footprint(&self) -> Footprint {
-        Footprint::exactly(if self.is_empty() {
-            0
-        } else {
-            NODE_BYTES.max(self.len() * ENTRY_BYTES)
-        })
+        Self::footprint_for(self.len())
+    }
+
+    pub fn footprint_for(entries: u64) -> Footprint {
+        Footprint::exactly(if entries == 0 { 0 } else { NODE_BYTES.max(entries * ENTRY_BYTES) })
     }
 
     #[inline(always)]
@@ -78,15 +79,17 @@ impl Counts {
             let words = self.bounds.0.div_ceil(BUCKETS_PER_BIT * u64::from(usize::BITS));
             let Ok(words) = bytemuck::try_zeroed_slice_box(words as usize) else { return };
             let index = self.index.insert(BitBox::from_boxed_slice(words));
-            self.map
-                .keys()
-                .for_each(|(bucket, _)| index.set((bucket / BUCKETS_PER_BIT) as usize, true));
+            for (bucket, _) in self.map.keys() {
+                index.set((bucket / BUCKETS_PER_BIT) as usize, true);
+            }
         }
     }
 
     fn note_removed(&mut self, (bucket, _): Key) {
         self.piece_starts.get_mut().clear();
-        self.index.take_if(|_| self.map.is_empty());
+        if self.map.is_empty() {
+            self.index = None;
+        }
         if let Some(index) = &mut self.index {
             let first = bucket - bucket % BUCKETS_PER_BIT;
             let mut run = self.map.range((first, 0)..(first + BUCKETS_PER_BIT, 0));
@@ -110,7 +113,10 @@ impl Counts {
     /// Takes one copy away, if there is one.
     #[inline(always)]
     pub fn decrement(&mut self, key: Key) -> bool {
-        match self.may_hold(key).then(|| self.map.get_mut(&key)).flatten() {
+        if !self.may_hold(key) {
+            return false;
+        }
+        match self.map.get_mut(&key) {
             None => return false,
             Some(1) => _ = self.remove(key),
             Some(count) => *count -= 1,
@@ -118,13 +124,21 @@ impl Counts {
         true
     }
 
+    /// Takes all copies away, and returns how many there were.
     pub fn remove(&mut self, key: Key) -> u64 {
-        let copies = self.may_hold(key).then(|| self.map.remove(&key)).flatten();
-        copies.inspect(|_| self.note_removed(key)).unwrap_or(0)
+        if self.may_hold(key)
+            && let Some(copies) = self.map.remove(&key)
+        {
+            self.note_removed(key);
+            return copies;
+        }
+        0
     }
 
     pub fn pop(&mut self) -> Option<(Key, u64)> {
-        self.map.pop_first().inspect(|&(key, _)| self.note_removed(key))
+        let (key, copies) = self.map.pop_first()?;
+        self.note_removed(key);
+        Some((key, copies))
     }
 
     pub fn encode(&self, out: &mut Writer) {
@@ -135,7 +149,7 @@ impl Counts {
         let awaited = input.u64()?;
         ensure(awaited <= MAX_SLOTS, "too many counts")?;
         if awaited > 0 {
-            input.reserve(Footprint::exactly(awaited * ENTRY_BYTES))?;
+            input.reserve(Self::footprint_for(awaited))?;
         }
         Ok(Self { awaited, ..Self::new(shape) })
     }
@@ -177,7 +191,8 @@ impl Part for Counts {
         let mut last = self.map.last_key_value().map(|(key, _)| *key);
         for (key, count) in entries.clone() {
             let in_range = key.0 < self.bounds.0 && key.1 < self.bounds.1 && count > 0;
-            ensure(in_range && last.replace(key) < Some(key), "bad count")?;
+            ensure(in_range && last < Some(key), "bad count")?;
+            last = Some(key);
         }
         entries.for_each(|(key, count)| self.add(key, count));
         self.awaited -= records.len() as u64;

@@ -2,16 +2,16 @@
 
 use fearless_simd::dispatch;
 
-use super::shape::Target;
+use super::shape::Locator;
 use super::{Cuckoo, find};
 use crate::filter::group::{Mask, PerItem, first, positions};
 use crate::filter::{Kernel, Resources};
 
 /// Format: shrinking is paid for in buckets scanned. Moving an entry costs about this many.
 const MOVE_COST: u32 = 64;
-/// Format: several times what it takes to empty a table before the next one is due.
+/// Format: the budget of one delete. It empties a table long before the next one is due to go.
 const SHRINK_PER_DELETE: u32 = 512;
-/// Format: about half a millisecond.
+/// Format: the budget of one compaction, which takes about half a millisecond.
 const SHRINK_PER_COMPACT: u32 = 1 << 17;
 
 impl Cuckoo {
@@ -25,22 +25,25 @@ impl Cuckoo {
         kernel: Kernel,
         resources: &mut dyn Resources,
     ) -> Mask {
-        let (mut targets, mut removed) = (PerItem::new(), 0);
+        let (mut locators, mut removed) = (PerItem::new(), 0);
         dispatch!(kernel.0, _ => {
-            self.target_each(items, &mut targets);
-            // A delete only ever takes entries away, and this lookup warms the cache for it.
-            let all = first(items.len());
-            for item in positions(if all == 1 { 1 } else { find(&self.tables, &targets, all) }) {
-                removed |= Mask::from(self.remove(&targets[item], resources)) << item;
+            self.locators_of(items, &mut locators);
+            // Looking a group up first overlaps its cache misses. Deletes make no absent item appear.
+            let mut candidates = first(items.len());
+            if items.len() > 1 {
+                candidates = find(&self.tables, &locators, candidates);
+            }
+            for item in positions(candidates) {
+                removed |= Mask::from(self.remove(&locators[item], resources)) << item;
             }
         });
         removed
     }
 
     #[inline(always)]
-    fn remove(&mut self, target: &Target, resources: &mut dyn Resources) -> bool {
+    fn remove(&mut self, locator: &Locator, resources: &mut dyn Resources) -> bool {
         for table in self.tables.iter_mut().rev() {
-            let address = table.shape.locate(target);
+            let address = table.shape.locate(locator);
             if table.holds(&address) {
                 table.remove(&address);
                 self.items = self.items.saturating_sub(1);
@@ -75,13 +78,10 @@ impl Cuckoo {
             let (newest, older) = self.tables.split_last_mut().expect("never empty");
             while budget > 0 && newest.keys() > 0 {
                 if let Some((address, copies)) = newest.take(self.cursor) {
-                    let target =
-                        older.iter_mut().find(|table| table.is_open()).expect("a quarter is spare");
-                    target.adopt(
-                        &target.shape.narrow(&newest.shape, &address),
-                        copies,
-                        self.spec.max_iterations,
-                    );
+                    let open = older.iter_mut().find(|table| table.is_open());
+                    let open = open.expect("the older tables have a quarter to spare");
+                    let address = open.shape.narrow(&newest.shape, &address);
+                    open.adopt(&address, copies, self.spec.max_iterations);
                     budget = budget.saturating_sub(MOVE_COST);
                 } else {
                     self.cursor =

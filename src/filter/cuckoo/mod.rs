@@ -3,6 +3,7 @@
 mod add;
 mod counts;
 mod delete;
+mod displace;
 mod shape;
 mod slots;
 mod stored;
@@ -12,7 +13,7 @@ mod tests;
 
 use fearless_simd::dispatch;
 
-use self::shape::{Shape, Target};
+use self::shape::{Locator, Shape};
 use self::table::Table;
 use super::group::{Added, Deleted, Mask, PerItem, find_in, first};
 use super::hash::Hash;
@@ -49,16 +50,16 @@ impl Cuckoo {
     }
 
     #[inline(always)]
-    fn target(&self, item: &[u8]) -> Target {
-        self.tables[0].shape.target(Hash::of(item, self.spec.seed))
+    fn locator(&self, item: &[u8]) -> Locator {
+        self.tables[0].shape.locator(Hash::of(item, self.spec.seed))
     }
 
     #[inline(always)]
-    fn target_each(&self, items: &[&[u8]], targets: &mut PerItem<Target>) {
+    fn locators_of(&self, items: &[&[u8]], locators: &mut PerItem<Locator>) {
         let (mut hashes, shape) = (PerItem::new(), self.tables[0].shape);
         Hash::each(items, self.spec.seed, &mut hashes);
         for &hash in &hashes {
-            targets.push(shape.target(hash));
+            locators.push(shape.locator(hash));
         }
     }
 }
@@ -69,19 +70,19 @@ impl Layout for Cuckoo {
     fn contains(&self, items: &[&[u8]], context: Context) -> Mask {
         dispatch!(context.kernel.0, _ => {
             if let [item] = items {
-                return find(&self.tables, &[self.target(item)], 1);
+                return find(&self.tables, &[self.locator(item)], 1);
             }
-            let mut targets = PerItem::new();
-            self.target_each(items, &mut targets);
-            find(&self.tables, &targets, first(items.len()))
+            let mut locators = PerItem::new();
+            self.locators_of(items, &mut locators);
+            find(&self.tables, &locators, first(items.len()))
         })
     }
 
     fn copies(&self, item: &[u8], context: Context) -> u64 {
         dispatch!(context.kernel.0, _ => {
-            let (target, mut copies) = (self.target(item), 0_u64);
+            let (locator, mut copies) = (self.locator(item), 0_u64);
             for table in &self.tables {
-                let address = table.shape.locate(&target);
+                let address = table.shape.locate(&locator);
                 if table.holds(&address) {
                     copies = copies.saturating_add(table.count(&address));
                 }
@@ -107,10 +108,9 @@ impl Layout for Cuckoo {
         context: Context,
         resources: &mut dyn Resources,
     ) -> Deleted {
-        Deleted {
-            removed: self.delete_group(items, context.kernel, resources),
-            ..Deleted::default()
-        }
+        let resized = self.tables.len() > 1 || self.tables[0].has_mapped_counts();
+        let removed = self.delete_group(items, context.kernel, resources);
+        Deleted { removed, resized, ..Deleted::default() }
     }
 
     fn compact(&mut self, resources: &mut dyn Resources) -> bool {
@@ -144,14 +144,15 @@ impl Layout for Cuckoo {
     }
 
     fn forecast(&self) -> Option<Forecast> {
+        const TABLES: usize = 4;
         let large: Vec<_> =
-            self.tables.iter().rev().map_while(Table::large_slots).take(4).collect();
+            self.tables.iter().rev().map_while(Table::large_slots).take(TABLES).collect();
         let (seed, first) = (self.spec.seed, self.tables[0].shape);
         (!large.is_empty()).then(|| -> Forecast {
             Box::new(move |item| {
-                let target = first.target(Hash::of(item, seed));
+                let locator = first.locator(Hash::of(item, seed));
                 for (shape, slots) in &large {
-                    shape.prefetch(*slots, shape.locate(&target).buckets);
+                    shape.prefetch(*slots, shape.locate(&locator).buckets);
                 }
             })
         })
@@ -185,11 +186,11 @@ impl Layout for Cuckoo {
 
 /// The `candidates` that any of `tables` holds.
 #[inline(always)]
-fn find(tables: &[Table], targets: &[Target], candidates: Mask) -> Mask {
-    if let [target] = targets {
+fn find(tables: &[Table], locators: &[Locator], candidates: Mask) -> Mask {
+    if let [locator] = locators {
         // Branching lets the processor run ahead into the next table; a mask would not.
         for table in tables.iter().rev() {
-            if table.holds(&table.shape.locate(target)) {
+            if table.holds(&table.shape.locate(locator)) {
                 return 1;
             }
         }
@@ -199,6 +200,6 @@ fn find(tables: &[Table], targets: &[Target], candidates: Mask) -> Mask {
         tables,
         candidates,
         #[inline(always)]
-        |table, candidates| table.sieve(targets, candidates),
+        |table, candidates| table.find(locators, candidates),
     )
 }

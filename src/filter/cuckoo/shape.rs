@@ -30,7 +30,7 @@ pub struct Shape {
 
 /// What an item's hash decides once for all tables of a filter.
 #[derive(Clone, Copy)]
-pub struct Target {
+pub struct Locator {
     /// The item's first bucket.
     bucket: Place,
     /// The sum of its two buckets, modulo the size of the table. Subtracting either gives the other.
@@ -162,23 +162,26 @@ impl Shape {
         Place { base: place.base | 1, ..place }
     }
 
-    /// The same in every table of a filter.
+    /// Any table of a filter gives the same locator.
     #[inline(always)]
-    pub fn target(&self, hash: Hash) -> Target {
+    pub fn locator(&self, hash: Hash) -> Locator {
         // Never 0, which marks an empty slot.
         let base = 1 + scale(hash.mark, (1 << self.base_width) - 1);
+        // Later tables add bits from the other end of the hash, which `base` does not depend on.
         let fingerprint =
-            base << (64 - self.base_width) | hash.mark.swap_bytes() >> self.base_width;
-        Target { bucket: self.place(hash.place), sum: self.sum_for(base), fingerprint }
+            (base << (64 - self.base_width)) | (hash.mark.swap_bytes() >> self.base_width);
+        Locator { bucket: self.place(hash.place), sum: self.sum_for(base), fingerprint }
     }
 
+    /// The bucket of this table that a place stands for.
     #[inline(always)]
     fn resolve(&self, Place { base, copy }: Place) -> u64 {
         let scale = self.scale as u32;
-        let copy = if scale & (scale - 1) == 0 { copy & (scale - 1) } else { copy % scale };
+        let copy = if scale.is_power_of_two() { copy & (scale - 1) } else { copy % scale };
         base + self.base_buckets * u64::from(copy)
     }
 
+    /// The address with `bucket`, and the bucket that makes up `sum` with it.
     #[inline(always)]
     fn pair(&self, bucket: u64, sum: Place, fingerprint: u64) -> Address {
         let sum = self.resolve(sum);
@@ -187,8 +190,12 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub fn locate(&self, target: &Target) -> Address {
-        self.pair(self.resolve(target.bucket), target.sum, target.fingerprint >> (64 - self.width))
+    pub fn locate(&self, locator: &Locator) -> Address {
+        self.pair(
+            self.resolve(locator.bucket),
+            locator.sum,
+            locator.fingerprint >> (64 - self.width),
+        )
     }
 
     /// The address of a fingerprint that lies in `bucket`.
@@ -217,6 +224,7 @@ impl Shape {
     }
 }
 
+/// The first of `shapes` that keeps `error` when it is full.
 fn narrowest(shapes: impl Iterator<Item = Shape>, error: f64) -> Result<Shape> {
     let mut valid = shapes.filter(Shape::is_valid);
     valid.find(|shape| shape.error(shape.capacity()) <= error).ok_or(Error::CannotGrow)

@@ -45,6 +45,7 @@ impl Slots {
     }
 
     pub fn over(data: Buffer, width: u8, bucket_size: u8) -> Self {
+        // A bucket of exactly one word starts on a byte, so all 64 bits can be used.
         let whole_word = u32::from(width) * u32::from(bucket_size) == 64;
         let per_word = if whole_word { bucket_size } else { bucket_size.min(MAX_WIDTH / width) };
         let low_bits: u64 = (0..per_word).fold(0, |bits, slot| bits | 1 << (slot * width));
@@ -53,7 +54,8 @@ impl Slots {
         Self { data, low_bits, top_bits, width, bucket_size, per_word, reciprocal, tally: None }
     }
 
-    /// The same slots with their sizes in registers, where a write to the data cannot disturb them.
+    /// The same slots with a local copy of their sizes. The compiler would otherwise read those
+    /// again after every write to the data.
     #[inline(always)]
     pub fn in_registers(&mut self) -> Slots<&mut [u8]> {
         let Self { low_bits, top_bits, width, bucket_size, per_word, reciprocal, .. } = *self;
@@ -143,6 +145,7 @@ impl<Data: DerefMut<Target = [u8]>> Slots<Data> {
     fn matches(&self, slot: u64, value: u64) -> u64 {
         let (byte, shift) = self.position(slot);
         let difference = (self.word_at(byte) >> shift) ^ (value * self.low_bits);
+        // Adding all ones to the lower bits of a slot carries into its top bit, unless they are zero.
         let other_bits = self.top_bits - self.low_bits;
         !(((difference & other_bits) + other_bits) | difference) & self.top_bits
     }

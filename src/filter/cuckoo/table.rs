@@ -4,32 +4,26 @@
 //! so repeats never crowd the buckets: in a map while they are rare, and in four more bits a
 //! slot once they are common.
 
-use arrayvec::ArrayVec;
-
-use super::counts::{Counts, ENTRY_BYTES};
-use super::shape::{Address, MAX_SLOTS, Shape, Target};
+use super::counts::Counts;
+use super::shape::{Address, Locator, MAX_SLOTS, Shape};
 use super::slots::{EMPTY, Slots};
 use crate::filter::group::{Mask, PerItem, positions};
-use crate::filter::hash::{mix, scale};
 use crate::filter::storage::Region;
 use crate::filter::{Footprint, LayerSummary, Mover, Part, Reader, Result, Writer, ensure};
 
-/// Format.
+/// Format: the bits of a slot's counter, which takes up to 15 extra copies.
 const COUNTER_WIDTH: u8 = 4;
 const COUNTER_MAX: u64 = (1 << COUNTER_WIDTH) - 1;
-/// Format: residents of a full bucket whose alternates are tried before one is evicted.
-const LOOKAHEAD: usize = 4;
-/// How far ahead displacements are prefetched. Nearly all end sooner.
-const REHEARSED_STEPS: u64 = 8;
 /// The map of repeats asks for memory in steps of this many entries.
 const REPEATS_PER_REQUEST: u64 = 1024;
 
 pub struct Table {
     pub shape: Shape,
-    slots: Slots,
-    occupied: u64,
+    pub(super) slots: Slots,
+    /// Slots in use.
+    pub(super) occupied: u64,
     /// Addresses for which no slot could be freed, with their copies. Nearly always empty.
-    stash: Counts,
+    pub(super) stash: Counts,
     /// Extra copies of the address in each slot.
     counters: Option<Slots>,
     /// Extra copies that no counter takes.
@@ -54,24 +48,31 @@ impl Table {
         self.occupied + self.stash.len()
     }
 
+    /// Whether it has room for another address.
     #[inline(always)]
     pub fn is_open(&self) -> bool {
         self.keys() < self.shape.capacity()
     }
 
-    /// Whether a table that nothing may follow takes `address`. Its map of repeats counts
-    /// against its capacity, so that any delete from a just-filled table makes room.
+    /// Whether the stash or the map of repeats has entries, which a delete may free.
+    #[inline(always)]
+    pub fn has_mapped_counts(&self) -> bool {
+        !self.stash.is_empty() || !self.repeats.is_empty()
+    }
+
+    /// Whether the table takes `address`, in a filter that cannot grow. The map of repeats counts
+    /// against the capacity, so that any delete from a table that has just filled up makes room.
     pub fn admits_when_fixed(&self, address: &Address) -> bool {
         self.keys() + self.repeats.len() < self.shape.capacity() || self.count(address) > 1
     }
 
     /// Appends the address of each of `items`, and starts loading its buckets.
     #[inline(always)]
-    pub fn locate(&self, targets: &[Target], items: Mask, addresses: &mut PerItem<Address>) {
-        let prefetches = targets.len() > 1 && self.slots.data.outgrows_cache();
+    pub fn locate(&self, locators: &[Locator], items: Mask, addresses: &mut PerItem<Address>) {
+        let prefetches = locators.len() > 1 && self.slots.data.outgrows_cache();
         let (shape, slots) = (self.shape, self.slots.data.region());
         for item in positions(items) {
-            let address = shape.locate(&targets[item]);
+            let address = shape.locate(&locators[item]);
             if prefetches {
                 shape.prefetch(slots, address.buckets);
             }
@@ -81,51 +82,14 @@ impl Table {
 
     /// The `candidates` that this table holds.
     #[inline(always)]
-    pub fn sieve(&self, targets: &[Target], candidates: Mask) -> Mask {
+    pub fn find(&self, locators: &[Locator], candidates: Mask) -> Mask {
         let mut addresses = PerItem::new();
-        self.locate(targets, candidates, &mut addresses);
+        self.locate(locators, candidates, &mut addresses);
         let mut held = 0;
         for (address, item) in addresses.iter().zip(positions(candidates)) {
             held |= Mask::from(self.holds(address)) << item;
         }
         held
-    }
-
-    /// Rehearses [`displace`](Self::displace) for all `addresses` that will need it, a step of each
-    /// at a time, so that their cache misses overlap.
-    #[inline(always)]
-    pub fn prefetch_moves(&self, addresses: &[Address]) {
-        // Below three quarters of the capacity, too few addresses find both buckets full.
-        let is_crowded = self.keys() * 4 > self.shape.capacity() * 3;
-        if addresses.len() == 1 || !is_crowded || !self.slots.data.outgrows_cache() {
-            return;
-        }
-        // Each walk is pushed and then taken back if it has ended: a branch would often mispredict.
-        let mut walks = PerItem::new();
-        for &Address { buckets, fingerprint } in addresses {
-            walks.push((buckets[0], fingerprint));
-            let has_place = self.slots.either_holds(buckets, EMPTY)
-                | self.slots.either_holds(buckets, fingerprint);
-            walks.truncate(walks.len() - usize::from(has_place));
-        }
-        for step in 0..REHEARSED_STEPS {
-            let mut steps = PerItem::new();
-            for (bucket, fingerprint) in walks.drain(..) {
-                steps.push(self.moves(bucket, fingerprint, step));
-            }
-            // Waiting for a lone walk here would gain nothing.
-            if steps.len() < 2 {
-                break;
-            }
-            for moves in &steps {
-                walks.push((moves[0].1, self.slots.get(moves[0].0)));
-                let mut has_place = false;
-                for &(_, alternate) in moves {
-                    has_place |= self.slots.holds(alternate, EMPTY);
-                }
-                walks.truncate(walks.len() - usize::from(has_place));
-            }
-        }
     }
 
     /// Starts loading the counters that repeats of `addresses` would raise.
@@ -163,7 +127,7 @@ impl Table {
         if stored == 0 { 0 } else { stored.saturating_add(self.repeats.get(address.key())) }
     }
 
-    /// Format: repeats well beyond what chance collisions of distinct items lead to.
+    /// Format: whether there are far more repeats than collisions of distinct items would explain.
     fn needs_counters(&self) -> bool {
         self.counters.is_none() && self.repeats.len() >= (self.shape.capacity() / 128).max(16)
     }
@@ -173,9 +137,8 @@ impl Table {
         if self.needs_counters() {
             return Some(Slots::bytes_for(self.shape.slots(), COUNTER_WIDTH));
         }
-        (self.repeats.len() + 1)
-            .is_multiple_of(REPEATS_PER_REQUEST)
-            .then_some(REPEATS_PER_REQUEST * ENTRY_BYTES)
+        let starts_step = (self.repeats.len() + 1).is_multiple_of(REPEATS_PER_REQUEST);
+        starts_step.then_some(Counts::footprint_for(REPEATS_PER_REQUEST).taken)
     }
 
     pub fn make_room_for_repeat(&mut self) -> Result<()> {
@@ -248,46 +211,9 @@ impl Table {
 
     /// Puts a fingerprint and its counter into `slot`, and returns those that were there.
     #[inline(always)]
-    fn exchange(&mut self, slot: u64, (fingerprint, extra): (u64, u64)) -> (u64, u64) {
+    pub(super) fn exchange(&mut self, slot: u64, (fingerprint, extra): (u64, u64)) -> (u64, u64) {
         let counter = self.counters.as_mut().map_or(0, |counters| counters.replace(slot, extra));
         (self.slots.replace(slot, fingerprint), counter)
-    }
-
-    /// The slots of `bucket` to try at this `step` of housing `fingerprint`, each with its resident's
-    /// other bucket. All of those start loading before any is read, so that their misses overlap.
-    #[inline(always)]
-    fn moves(&self, bucket: u64, fingerprint: u64, step: u64) -> ArrayVec<(u64, u64), LOOKAHEAD> {
-        let bucket_size = u64::from(self.shape.bucket_size);
-        let start = scale(mix(bucket ^ (fingerprint << 8) ^ (step << 48)), bucket_size);
-        let mut moves = ArrayVec::new();
-        for offset in start..start + bucket_size.min(LOOKAHEAD as u64) {
-            let wrapped = offset.min(offset.wrapping_sub(bucket_size));
-            let slot = self.slots.first_of(bucket) + wrapped;
-            let alternate = self.shape.address(bucket, self.slots.get(slot)).buckets[1];
-            self.shape.prefetch(self.slots.data.region(), [alternate]);
-            moves.push((slot, alternate));
-        }
-        moves
-    }
-
-    /// Moves residents aside until there is a slot for `address`, whose buckets are both full.
-    #[inline(always)]
-    fn displace(&mut self, address: &Address, max_iterations: u16) {
-        let (mut bucket, mut homeless) = (address.buckets[0], (address.fingerprint, 0));
-        for step in 0..u64::from(max_iterations) {
-            let moves = self.moves(bucket, homeless.0, step);
-            for &(slot, alternate) in &moves {
-                if let Some(free) = self.slots.find(alternate, EMPTY) {
-                    let resident = self.exchange(slot, homeless);
-                    self.exchange(free, resident);
-                    self.occupied += 1;
-                    return;
-                }
-            }
-            homeless = self.exchange(moves[0].0, homeless);
-            bucket = moves[0].1;
-        }
-        self.stash.add(self.shape.address(bucket, homeless.0).key(), 1 + homeless.1);
     }
 
     #[inline(always)]
@@ -330,14 +256,16 @@ impl Table {
     }
 
     pub fn footprint(&self) -> Footprint {
-        let counters = self.counters.iter().map(|counters| counters.data.footprint());
+        let counters = self.counters.as_ref().map(|counters| counters.data.footprint());
         let maps = self.stash.footprint() + self.repeats.footprint();
-        self.slots.data.footprint() + counters.sum() + maps
+        self.slots.data.footprint() + counters.unwrap_or_default() + maps
     }
 
     pub fn relocate(&mut self, mover: &mut impl Mover) {
         self.slots.data.relocate(mover);
-        self.counters.iter_mut().for_each(|counters| counters.data.relocate(mover));
+        if let Some(counters) = &mut self.counters {
+            counters.data.relocate(mover);
+        }
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &dyn Part> {

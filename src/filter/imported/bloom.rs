@@ -14,8 +14,10 @@ use crate::filter::{BloomSpec, Context, Error, Footprint, Forecast, LayerSummary
 use crate::filter::{Part, Request, Resources, Result, ShortList, Summary, Writer};
 use crate::filter::{ensure, is_error_rate};
 
+// Format: RedisBloom's flags.
 /// Layers have exactly the bits they need, not the next power of two.
 const EXACT_SIZING: u32 = 1;
+/// Items are hashed to 64 bits, not 32.
 const HASH_64: u32 = 4;
 const NON_SCALING: u32 = 8;
 /// More probes than the smallest error rate needs.
@@ -29,13 +31,13 @@ pub struct Bloom {
 }
 
 pub(super) struct Layer {
-    pub shape: Shape,
+    pub parameters: Parameters,
     pub count: u64,
     pub data: Buffer,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Shape {
+pub(super) struct Parameters {
     pub capacity: u64,
     pub error: f64,
     pub bits_per_item: f64,
@@ -45,10 +47,10 @@ pub(super) struct Shape {
 }
 
 /// The first probe and the step between probes.
-type Hash = (u64, u64);
+type DoubleHash = (u64, u64);
 
 #[inline(always)]
-fn hash(item: &[u8], flags: u32) -> Hash {
+fn hash(item: &[u8], flags: u32) -> DoubleHash {
     if flags & HASH_64 != 0 {
         let start = murmur64a(item, 0xc6a4_a793_5bd1_e995);
         (start, murmur64a(item, start))
@@ -67,53 +69,63 @@ struct Probes {
 
 impl Probes {
     #[inline(always)]
-    fn bit(self, (start, step): Hash, probe: u32) -> usize {
+    fn bit(self, (start, step): DoubleHash, probe: u32) -> usize {
         (start.wrapping_add(step.wrapping_mul(probe.into())) % self.modulus) as usize
     }
 
     #[inline(always)]
-    fn bits(self, hash: Hash) -> impl Iterator<Item = usize> {
+    fn bits(self, hash: DoubleHash) -> impl Iterator<Item = usize> {
         (0..self.count).map(move |probe| self.bit(hash, probe))
     }
 
     #[inline(always)]
-    pub fn prefetch(self, layer: Region, hash: Hash) {
+    pub fn prefetch(self, layer: Region, hash: DoubleHash) {
         self.bits(hash).for_each(|bit| layer.prefetch(bit / 8));
     }
 }
 
-impl Shape {
-    /// A layer and its bytes. The constants are rounded as RedisBloom's are.
+impl Parameters {
+    /// The parameters of a layer, and its size in bytes. The constants are rounded as RedisBloom's are.
     #[allow(clippy::approx_constant)]
     fn new(capacity: u64, error: f64, flags: u32) -> (Self, u64) {
         let bits_per_item = -error.ln() / 0.480453013918201;
         let probes = (0.693147180559945 * bits_per_item).ceil() as u32;
-        let shape = Self { capacity, error, bits_per_item, probes, exponent: 0 };
+        let parameters = Self { capacity, error, bits_per_item, probes, exponent: 0 };
         let needed = capacity as f64 * bits_per_item;
         if flags & EXACT_SIZING != 0 {
-            return (shape, (needed as u64).max(1).div_ceil(64) * 8);
+            return (parameters, (needed as u64).max(1).div_ceil(64) * 8);
         }
-        let exponent = (needed as u64).clamp(1, 1 << 62).ilog2() + 1;
+        let exponent = (needed as u64).clamp(1, 1 << 62).bit_width();
         let bits = 1_u64 << exponent;
         let spare = ((bits as f64 - needed).floor() / bits_per_item) as u64;
         (
-            Self { capacity: capacity.saturating_add(spare), exponent: exponent as u8, ..shape },
+            Self {
+                capacity: capacity.saturating_add(spare),
+                exponent: exponent as u8,
+                ..parameters
+            },
             bits.max(64) / 8,
         )
     }
 }
 
 impl Layer {
-    pub fn new(shape: Shape, count: u64, data: Buffer) -> Result<Self> {
-        ensure(is_error_rate(shape.error) && shape.capacity > 0, "bad error rate or capacity")?;
-        ensure((1..=MAX_PROBES).contains(&shape.probes), "bad number of probes")?;
-        ensure(shape.exponent < 64 && data.size() * 8 >= 1 << shape.exponent, "bad layer size")?;
-        Ok(Self { shape, count, data })
+    pub fn new(parameters: Parameters, count: u64, data: Buffer) -> Result<Self> {
+        ensure(
+            is_error_rate(parameters.error) && parameters.capacity > 0,
+            "bad error rate or capacity",
+        )?;
+        ensure((1..=MAX_PROBES).contains(&parameters.probes), "bad number of probes")?;
+        ensure(
+            parameters.exponent < 64 && data.size() * 8 >= 1 << parameters.exponent,
+            "bad layer size",
+        )?;
+        Ok(Self { parameters, count, data })
     }
 
     #[inline(always)]
     fn probes(&self) -> Probes {
-        let Shape { probes: count, exponent, .. } = self.shape;
+        let Parameters { probes: count, exponent, .. } = self.parameters;
         Probes { count, modulus: if exponent > 0 { 1 << exponent } else { self.data.size() * 8 } }
     }
 
@@ -123,7 +135,7 @@ impl Layer {
     }
 
     /// The `candidates` that this layer holds. Each probe only sees those that are left.
-    fn sieve(&self, hashes: &[Hash], mut candidates: Mask) -> Mask {
+    fn find(&self, hashes: &[DoubleHash], mut candidates: Mask) -> Mask {
         let probes = self.probes();
         if let [hash] = hashes {
             return probes.bits(*hash).all(|bit| self.is_set(bit)).into();
@@ -143,7 +155,7 @@ impl Layer {
     }
 
     /// Sets the item's bits, and tells whether any was clear.
-    fn insert(&mut self, hash: Hash) -> bool {
+    fn insert(&mut self, hash: DoubleHash) -> bool {
         let mut new = false;
         for bit in self.probes().bits(hash) {
             new |= !self.data.view_bits_mut::<Lsb0>().replace(bit, true);
@@ -152,7 +164,7 @@ impl Layer {
         new
     }
 
-    fn fill(&mut self, hashes: &[Hash], pending: &mut Mask) -> Mask {
+    fn fill(&mut self, hashes: &[DoubleHash], pending: &mut Mask) -> Mask {
         /// How many items ahead of the one being added have their bits requested.
         const AHEAD: usize = 8;
         let (probes, region) = (self.probes(), self.data.region());
@@ -174,11 +186,11 @@ impl Layer {
     }
 
     fn is_full(&self) -> bool {
-        self.count >= self.shape.capacity
+        self.count >= self.parameters.capacity
     }
 
     fn estimated_error(&self) -> f64 {
-        let probes = f64::from(self.shape.probes);
+        let probes = f64::from(self.parameters.probes);
         let set = -(-probes * self.count as f64 / self.probes().modulus as f64).exp_m1();
         set.powf(probes)
     }
@@ -186,9 +198,9 @@ impl Layer {
     fn summary(&self) -> LayerSummary {
         LayerSummary {
             bytes: self.data.size(),
-            capacity: self.shape.capacity,
+            capacity: self.parameters.capacity,
             items: self.count,
-            bits_per_item: self.shape.probes,
+            bits_per_item: self.parameters.probes,
         }
     }
 }
@@ -219,14 +231,14 @@ impl Bloom {
         if capacity == 0 || error == 0.0 || self.layers.len() == MAX_LAYERS {
             return Err(Error::CannotGrow);
         }
-        let (shape, bytes) = Shape::new(capacity, error, self.flags);
+        let (parameters, bytes) = Parameters::new(capacity, error, self.flags);
         resources.grant(Request::new(self.footprint().taken, size_class(bytes)))?;
         self.layers.reserve_exact(1);
-        self.layers.push(Layer::new(shape, 0, Buffer::zeroed(bytes)?)?);
+        self.layers.push(Layer::new(parameters, 0, Buffer::zeroed(bytes)?)?);
         Ok(())
     }
 
-    fn hash_each(&self, items: &[&[u8]], hashes: &mut PerItem<Hash>) {
+    fn hash_each(&self, items: &[&[u8]], hashes: &mut PerItem<DoubleHash>) {
         items.iter().for_each(|item| hashes.push(hash(item, self.flags)));
     }
 }
@@ -235,7 +247,7 @@ impl Layout for Bloom {
     fn contains(&self, items: &[&[u8]], _: Context) -> Mask {
         let mut hashes = PerItem::new();
         self.hash_each(items, &mut hashes);
-        self.sieve(0..self.layers.len(), &hashes, first(items.len()))
+        self.find_in_layers(0..self.layers.len(), &hashes, first(items.len()))
     }
 
     fn add(
@@ -253,9 +265,9 @@ impl Layout for Bloom {
     }
 
     fn emptied(&self, resources: &mut dyn Resources) -> Result<Self> {
-        let Layer { shape, data, .. } = &self.layers[0];
+        let Layer { parameters, data, .. } = &self.layers[0];
         resources.grant(Request::new(0, data.footprint().taken))?;
-        let layer = Layer::new(*shape, 0, Buffer::zeroed(data.size())?)?;
+        let layer = Layer::new(*parameters, 0, Buffer::zeroed(data.size())?)?;
         Self::from_layers(vec![layer], self.flags.into(), self.expansion.into())
     }
 
@@ -270,47 +282,24 @@ impl Layout for Bloom {
     fn forecast(&self) -> Option<Forecast> {
         let (newest, flags) = (self.layers.last()?, self.flags);
         let (probes, bits) = (newest.probes(), newest.data.region());
-        let prefetch = move |item: &[u8]| probes.prefetch(bits, hash(item, flags));
-        newest.data.outgrows_cache().then(|| Box::new(prefetch) as Forecast)
+        Some(Box::new(move |item| probes.prefetch(bits, hash(item, flags))))
     }
 
-    fn footprint(&self) -> Footprint {
-        Footprint::of_boxed(&*self.layers)
-            + self.layers.iter().map(|layer| layer.data.footprint()).sum()
-    }
-
-    fn relocate(&mut self, mover: &mut impl Mover) {
-        mover.vec(&mut self.layers);
-        self.layers.iter_mut().for_each(|layer| layer.data.relocate(mover));
-    }
-
-    fn encode(&self, out: &mut Writer) {
-        self.write_header(out);
-    }
-
-    fn parts(&self) -> ShortList<&dyn Part> {
-        self.layers.iter().map(|layer| &layer.data as _).collect()
-    }
-
-    fn parts_mut(&mut self) -> ShortList<&mut dyn Part> {
-        self.layers.iter_mut().map(|layer| &mut layer.data as _).collect()
-    }
+    storage_methods!();
 
     fn summary(&self) -> Summary {
         let scaling = self.flags & NON_SCALING == 0;
+        // A scaling filter gave its first layer half the rate asked for.
+        let error = self.layers[0].parameters.error * if scaling { 2.0 } else { 1.0 };
         Summary {
-            // A scaling filter gave its first layer half the rate asked for.
-            error: Some(
-                (self.layers[0].shape.error * if scaling { 2.0 } else { 1.0 })
-                    .min(1_f64.next_down()),
-            ),
+            error: Some(error.min(1_f64.next_down())),
             expansion: if scaling { self.expansion.into() } else { 0 },
             ..Summary::of(self.layers.iter().map(Layer::summary))
         }
     }
 }
 
-impl Scalable<&[Hash]> for Bloom {
+impl Scalable<&[DoubleHash]> for Bloom {
     fn layer_count(&self) -> usize {
         self.layers.len()
     }
@@ -319,13 +308,18 @@ impl Scalable<&[Hash]> for Bloom {
         self.layers.last().is_some_and(Layer::is_full)
     }
 
-    fn sieve(&self, layers: Range<usize>, hashes: &[Hash], candidates: Mask) -> Mask {
+    fn find_in_layers(
+        &self,
+        layers: Range<usize>,
+        hashes: &[DoubleHash],
+        candidates: Mask,
+    ) -> Mask {
         find_in(&self.layers[layers], candidates, |layer, candidates| {
-            layer.sieve(hashes, candidates)
+            layer.find(hashes, candidates)
         })
     }
 
-    fn fill(&mut self, hashes: &[Hash], pending: &mut Mask) -> Mask {
+    fn fill(&mut self, hashes: &[DoubleHash], pending: &mut Mask) -> Mask {
         self.layers.last_mut().expect("never empty").fill(hashes, pending)
     }
 
@@ -333,7 +327,7 @@ impl Scalable<&[Hash]> for Bloom {
         if self.flags & NON_SCALING != 0 {
             return Err(Error::Full);
         }
-        let Shape { capacity, error, .. } = self.layers[self.layers.len() - 1].shape;
+        let Parameters { capacity, error, .. } = self.layers[self.layers.len() - 1].parameters;
         self.append(capacity.saturating_mul(self.expansion.into()), error / 2.0, resources)
     }
 }

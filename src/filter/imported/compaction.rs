@@ -7,6 +7,14 @@ use crate::filter::Resources;
 /// With fewer layers, trying each in turn costs little more than remembering which are full.
 const MANY_LAYERS: usize = 8;
 
+/// How far a compaction goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    AllLayers,
+    /// It stops at the first layer that it cannot empty.
+    UntilOneStays,
+}
+
 /// For each bucket, a layer before which that bucket is full in all. Older layers only gain
 /// fingerprints during a compaction, so no search has to start from the first again.
 ///
@@ -28,20 +36,17 @@ impl FullBelow {
         let found = rest.position(|layer| layer.replace(hash, EMPTY, hash.fingerprint));
         let full_below = found.map_or(layers.len(), |skipped| start + skipped) as u16;
         for bucket in buckets {
-            self.0.get_mut(bucket).into_iter().for_each(|layer| *layer = full_below.max(*layer));
+            if let Some(known) = self.0.get_mut(bucket) {
+                *known = full_below.max(*known);
+            }
         }
         found.is_some()
     }
 }
 
 impl Cuckoo {
-    /// Works from the newest layer down while `go_on` accepts whether the last one was emptied, and
-    /// tells whether anything changed.
-    pub(super) fn compact_while(
-        &mut self,
-        go_on: impl Fn(bool) -> bool,
-        resources: &mut dyn Resources,
-    ) -> bool {
+    /// Works from the newest layer down, and tells whether anything changed.
+    pub(super) fn compact_layers(&mut self, extent: Extent, resources: &mut dyn Resources) -> bool {
         let mut changed = std::mem::take(&mut self.deletes) > 0;
         let mut full_below = FullBelow::new(&self.layers);
         for index in (1..self.layers.len()).rev() {
@@ -63,7 +68,7 @@ impl Cuckoo {
                 resources.discard(self.layers.pop(), bytes);
                 changed = true;
             }
-            if !go_on(emptied) {
+            if !emptied && extent == Extent::UntilOneStays {
                 break;
             }
         }

@@ -4,6 +4,7 @@
 //! `ADDNX` differently from its primary could later lose an item.
 
 use super::MAX_LAYERS;
+use super::compaction::Extent;
 use super::cuckoo_layer::{EMPTY, Hash, Layer};
 use crate::filter::group::{Added, Deleted, Mask, PerItem, find_in, first, select};
 use crate::filter::storage::{Buffer, size_class};
@@ -207,10 +208,12 @@ impl Layout for Cuckoo {
             deleted.removed |= 1 << item;
             self.items = self.items.saturating_sub(1);
             self.deletes = self.deletes.saturating_add(1);
+            // RedisBloom compacts once a tenth of the items have been deleted.
             if self.layers.len() > 1 && self.deletes as f64 > self.items as f64 * 0.1 {
                 let work = self.slots().saturating_mul(self.layers.len() as u64);
                 if work <= QUICK_COMPACTION || compaction == Compaction::Always {
-                    self.compact_while(|emptied| emptied, resources);
+                    self.compact_layers(Extent::UntilOneStays, resources);
+                    deleted.resized = true;
                 } else {
                     self.deletes = 0;
                     deleted.skipped_compaction = true;
@@ -221,7 +224,7 @@ impl Layout for Cuckoo {
     }
 
     fn compact(&mut self, resources: &mut dyn Resources) -> bool {
-        self.compact_while(|_| true, resources)
+        self.compact_layers(Extent::AllLayers, resources)
     }
 
     fn emptied(&self, resources: &mut dyn Resources) -> Result<Self> {
@@ -256,28 +259,8 @@ impl Layout for Cuckoo {
     }
 
     fn forecast(&self) -> Option<Forecast> {
-        self.layers.last()?.forecast()
+        self.layers.last().map(Layer::forecast)
     }
 
-    fn footprint(&self) -> Footprint {
-        Footprint::of_boxed(&*self.layers)
-            + self.layers.iter().map(|layer| layer.data.footprint()).sum()
-    }
-
-    fn relocate(&mut self, mover: &mut impl Mover) {
-        mover.vec(&mut self.layers);
-        self.layers.iter_mut().for_each(|layer| layer.data.relocate(mover));
-    }
-
-    fn encode(&self, out: &mut Writer) {
-        self.write_header(out);
-    }
-
-    fn parts(&self) -> ShortList<&dyn Part> {
-        self.layers.iter().map(|layer| &layer.data as _).collect()
-    }
-
-    fn parts_mut(&mut self) -> ShortList<&mut dyn Part> {
-        self.layers.iter_mut().map(|layer| &mut layer.data as _).collect()
-    }
+    storage_methods!();
 }

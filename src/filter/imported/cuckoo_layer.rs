@@ -56,15 +56,14 @@ impl Layer {
         hash.bucket_among(self.buckets) * self.bucket_size
     }
 
-    pub fn forecast(&self) -> Option<Forecast> {
+    pub fn forecast(&self) -> Forecast {
         let (slots, buckets, bucket_size) = (self.data.region(), self.buckets, self.bucket_size);
-        let prefetch = move |item: &[u8]| {
+        Box::new(move |item| {
             let hash = Hash::of(item);
             for hash in [hash, hash.alternate()] {
                 slots.prefetch(hash.bucket_among(buckets) * bucket_size);
             }
-        };
-        self.data.outgrows_cache().then(|| Box::new(prefetch) as Forecast)
+        })
     }
 
     #[inline(always)]
@@ -89,7 +88,9 @@ impl Layer {
     /// Replaces the first `old` in either bucket of `hash`, if there is one.
     #[inline(always)]
     pub fn replace(&mut self, hash: Hash, old: u8, new: u8) -> bool {
-        self.find(hash, old).map(|slot| self.data[slot] = new).is_some()
+        let Some(slot) = self.find(hash, old) else { return false };
+        self.data[slot] = new;
+        true
     }
 
     pub fn count(&self, hash: Hash) -> usize {
@@ -119,6 +120,7 @@ impl Layer {
                 return true;
             }
         }
+        // No room was found, so every move is undone.
         for round in rounds.rev() {
             held = held.alternate();
             self.swap(&mut held, round);

@@ -4,27 +4,33 @@ use super::bloom::{self, Bloom};
 use super::cuckoo::{Cuckoo, Settings};
 use crate::filter::{Error, Family, Filter, Layout, Reader, Result, Writer, ensure};
 
+/// What a Bloom filter's header has for each layer.
+const LAYER_BYTES: u64 = 53;
+
 impl Bloom {
     pub(super) fn write_header(&self, out: &mut Writer) {
         out.u64(self.count()).u32(self.layers.len() as u32).u32(self.flags).u32(self.expansion);
-        for bloom::Layer { shape, count, data } in &self.layers {
-            out.u64(data.size()).u64(data.size() * 8).u64(*count).f64(shape.error);
-            out.f64(shape.bits_per_item).u32(shape.probes).u64(shape.capacity).u8(shape.exponent);
+        for bloom::Layer { parameters, count, data } in &self.layers {
+            out.u64(data.size()).u64(data.size() * 8).u64(*count).f64(parameters.error);
+            out.f64(parameters.bits_per_item)
+                .u32(parameters.probes)
+                .u64(parameters.capacity)
+                .u8(parameters.exponent);
         }
     }
 
     pub fn decode(input: &mut Reader) -> Result<Self> {
         let (total, count, flags, expansion) =
             (input.u64()?, input.u32()?, input.u32()?, input.u32()?);
-        ensure(input.remaining() as u64 >= u64::from(count) * 53, "bad number of layers")?;
+        ensure(input.remaining() as u64 >= u64::from(count) * LAYER_BYTES, "bad number of layers")?;
         let mut layer = || {
             let (bytes, bits, count, error) =
                 (input.u64()?, input.u64()?, input.u64()?, input.f64()?);
             let (bits_per_item, probes, capacity, exponent) =
                 (input.f64()?, input.u32()?, input.u64()?, input.u8()?);
             ensure(bytes.checked_mul(8) == Some(bits), "bad layer size")?;
-            let shape = bloom::Shape { capacity, error, bits_per_item, probes, exponent };
-            bloom::Layer::new(shape, count, input.buffer(bytes)?)
+            let parameters = bloom::Parameters { capacity, error, bits_per_item, probes, exponent };
+            bloom::Layer::new(parameters, count, input.buffer(bytes)?)
         };
         let layers = (0..count).map(|_| layer()).collect::<Result<_>>()?;
         let filter = Self::from_layers(layers, flags.into(), expansion.into())?;

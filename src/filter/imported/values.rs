@@ -51,6 +51,7 @@ pub fn load(
     })
 }
 
+/// Turns the bytes of a layer into its buffer, if the limits allow.
 type Keep<'a> = &'a mut dyn FnMut(Box<[u8]>) -> Result<Buffer>;
 
 fn save_bloom(filter: &Bloom, out: &mut impl Sink) {
@@ -60,12 +61,12 @@ fn save_bloom(filter: &Bloom, out: &mut impl Sink) {
         filter.flags.into(),
         filter.expansion.into(),
     ]);
-    for bloom::Layer { shape, count, data } in &filter.layers {
-        out.unsigned(shape.capacity);
-        out.double(shape.error);
-        out.unsigned(shape.probes.into());
-        out.double(shape.bits_per_item);
-        out.unsigned_each([data.size() * 8, shape.exponent.into()]);
+    for bloom::Layer { parameters, count, data } in &filter.layers {
+        out.unsigned(parameters.capacity);
+        out.double(parameters.error);
+        out.unsigned(parameters.probes.into());
+        out.double(parameters.bits_per_item);
+        out.unsigned_each([data.size() * 8, parameters.exponent.into()]);
         out.bytes(data);
         out.unsigned(*count);
     }
@@ -87,7 +88,7 @@ fn load_bloom(encoding: i32, input: &mut impl Source, keep: Keep) -> Result<Bloo
         let (probes, exponent) =
             (probes.try_into().unwrap_or(u32::MAX), exponent.try_into().unwrap_or(u8::MAX));
         bloom::Layer::new(
-            bloom::Shape { capacity, error, bits_per_item, probes, exponent },
+            bloom::Parameters { capacity, error, bits_per_item, probes, exponent },
             count,
             data,
         )

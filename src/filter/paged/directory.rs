@@ -69,7 +69,7 @@ impl Directory {
 
     pub fn fill_shelf(&mut self, index: usize, pages: impl ExactSizeIterator<Item = Page>) {
         match self {
-            Self::One(only) => pages.for_each(|page| *only = page),
+            Self::One(only) => *only = pages.last().unwrap_or_default(),
             Self::Many(many) => {
                 let shelf = &mut many.shelves[index];
                 shelf.reserve_exact(room_for(pages.len()));
@@ -91,6 +91,15 @@ impl Directory {
         }
     }
 
+    /// The bytes in all the pages' allocations.
+    #[inline(always)]
+    pub fn page_bytes(&self) -> u64 {
+        match self {
+            Self::One(page) => page.bytes(),
+            Self::Many(many) => many.page_bytes,
+        }
+    }
+
     /// Slots in use.
     #[inline(always)]
     pub fn entries(&self) -> u64 {
@@ -108,6 +117,7 @@ impl Directory {
         }
     }
 
+    /// Changes a page, and keeps the totals right.
     #[inline(always)]
     pub fn edit(&mut self, place: usize, change: impl FnOnce(&mut Page)) {
         let (page, totals) = match self {
@@ -143,7 +153,7 @@ impl Directory {
         many.pages += 1;
         many.entries += page.len() as u64;
         many.page_bytes += page.bytes();
-        let shelf = many.shelves.last_mut().expect("just made sure");
+        let shelf = many.shelves.last_mut().expect("there is a shelf");
         shelf.reserve_exact(room_for(shelf.len() + 1) - shelf.len());
         shelf.push(page);
         *self = Self::Many(many);
@@ -180,7 +190,7 @@ impl Directory {
 
     #[inline(always)]
     pub fn outgrows_cache(&self) -> bool {
-        matches!(self, Self::Many(many) if outgrows_cache(many.page_bytes as usize))
+        outgrows_cache(self.page_bytes() as usize)
     }
 
     /// Starts loading the directory's entry for a page.
@@ -190,11 +200,11 @@ impl Directory {
             .prefetch(place % SHELF_PAGES * size_of::<Page>());
     }
 
-    /// The same as a function of its own, if the directory is too large for the cache.
+    /// The same as a function that borrows nothing, unless there is only one page.
     pub fn prefetcher(&self) -> Option<impl Fn(usize) + use<>> {
         let Self::Many(many) = self else { return None };
         let shelves: Vec<_> = many.shelves.iter().map(|shelf| Region::of(shelf)).collect();
-        (shelves.len() > 1).then_some(move |place: usize| {
+        Some(move |place: usize| {
             shelves[place / SHELF_PAGES].prefetch(place % SHELF_PAGES * size_of::<Page>());
         })
     }

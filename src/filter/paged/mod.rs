@@ -22,6 +22,7 @@ use self::page::{BUCKETS, Page};
 use self::place::{Key, Spot, Width};
 use super::group::{Added, Deleted, Mask, PerItem, first, select};
 use super::hash::Hash;
+use super::storage::outgrows_cache_for_one_item;
 use super::{Compaction, Context, CuckooSpec, CuckooSummary, Encoding, Error, Footprint, Forecast};
 use super::{LayerSummary, Layout, Mover, PagedSpec, Part, Request, Resources, Result, ShortList};
 use super::{Summary, Writer};
@@ -48,7 +49,7 @@ pub struct Paged {
 /// The rate of false positives with `pages` at full load. The entries made at each size are
 /// prefixes of one length, and add `1 / pages` of the first page's error: a harmonic sum.
 fn error_when_full(width: Width, pages: u64) -> f64 {
-    // Pages differ in how many keys lead to them, and strangers meet the fuller ones more often.
+    // Pages differ in how many keys lead to them, and absent items meet the fuller ones more often.
     const UNEVEN_PAGES: f64 = 1.04;
     const EULER_GAMMA: f64 = 0.5773;
     let per_bucket = PAGE_LOAD as f64 / BUCKETS as f64;
@@ -85,12 +86,15 @@ impl Paged {
     /// Appends the key of each item, and starts loading what `prefetch` says that each will need.
     #[inline(always)]
     fn keys_of(&self, items: &[&[u8]], keys: &mut PerItem<Key>, prefetch: impl Fn(&Page, Spot)) {
-        let mut hashes = PerItem::new();
-        Hash::each(items, self.seed, &mut hashes);
-        for &hash in &hashes {
-            keys.push(Key::of(hash));
+        for item in items {
+            keys.push(Key::of(Hash::of(item, self.seed)));
         }
-        if self.directory.outgrows_cache() {
+        // One item overlaps only the lines of its own page, which pays later than it does for a group.
+        let is_worth_it = match items {
+            [_] => outgrows_cache_for_one_item(self.directory.page_bytes()),
+            _ => self.directory.outgrows_cache(),
+        };
+        if is_worth_it {
             // A page's address is in the directory, so all of those are loaded first.
             let mut spots = PerItem::new();
             for &key in keys.iter() {
@@ -127,7 +131,7 @@ impl Paged {
             return Err(Error::CannotGrow);
         }
         if self.directory.entries() >= PAGE_LOAD * self.directory.pages() {
-            // A refused add changes nothing, so after this nothing is asked for.
+            // The slot below is not asked for as well: a refusal must change nothing.
             self.split(resources)?;
             spot = self.spot(key);
         } else if let Some(bytes) = page.growth_for_one_more(width) {
@@ -259,13 +263,14 @@ impl Layout for Paged {
         resources: &mut dyn Resources,
     ) -> Deleted {
         let (mut keys, mut deleted, width) = (PerItem::new(), Deleted::default(), self.width);
+        let size_before = (self.directory.pages(), self.directory.page_bytes());
         dispatch!(context.kernel.0, simd => {
             self.keys_of(items, &mut keys, #[inline(always)] |page, spot| page.prefetch_from(width, spot));
             for (item, &key) in keys.iter().enumerate() {
                 if self.remove(simd, key) {
                     deleted.removed |= 1 << item;
-                    // An entry with no bits left goes both ways in a split, and a delete finds only
-                    // one of those. The others go here.
+                    // A split doubles an entry that has no bits left, and a delete removes only one of
+                    // the two. What is left of those goes with the last item.
                     if self.items == 0 {
                         let bytes = self.directory.footprint().taken;
                         resources.discard(std::mem::take(&mut self.directory), bytes);
@@ -273,12 +278,15 @@ impl Layout for Paged {
                 }
             }
         });
+        deleted.resized = size_before != (self.directory.pages(), self.directory.page_bytes());
         deleted
     }
 
     /// Deletes leave nothing to do, unless a merge had to wait for a crowded bucket.
     fn compact(&mut self, _: &mut dyn Resources) -> bool {
-        (std::mem::take(&mut self.deletes) > 0) | self.merge_if_sparse()
+        let had_deletes = std::mem::take(&mut self.deletes) > 0;
+        let has_merged = self.merge_if_sparse();
+        had_deletes || has_merged
     }
 
     fn emptied(&self, resources: &mut dyn Resources) -> Result<Self> {

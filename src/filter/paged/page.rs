@@ -31,11 +31,13 @@ fn slots_before(sizes: &[u8; BUCKETS], end: usize) -> usize {
     sizes.iter().zip(keep).map(|(size, keep)| u32::from(size & keep)).sum::<u32>() as usize
 }
 
+/// A little-endian number of any width.
 #[inline(always)]
 fn read(bytes: &[u8]) -> u64 {
     bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
+/// The reverse of [`read`]. Two bytes are by far the most common width.
 #[inline(always)]
 pub(super) fn write(bytes: &mut [u8], value: u64) {
     match bytes {
@@ -44,7 +46,7 @@ pub(super) fn write(bytes: &mut [u8], value: u64) {
     }
 }
 
-/// The allocation for `used` bytes of slots and counts.
+/// The allocation for `used` bytes of slots and counts, and the last byte.
 #[inline(always)]
 fn allocation_for(used: usize) -> usize {
     if used == 0 { 0 } else { size_class(used as u64 + 1) as usize }
@@ -70,7 +72,9 @@ impl Page {
         let mut data = Vec::with_capacity(allocation_for(used));
         data.extend_from_slice(&self.data[..used.min(self.data.len())]);
         data.resize(allocation_for(used), 0);
-        data.last_mut().into_iter().for_each(|last| *last = count_bytes as u8);
+        if let Some(last) = data.last_mut() {
+            *last = count_bytes as u8;
+        }
         self.data = data.into();
     }
 
@@ -91,6 +95,7 @@ impl Page {
         self.data.last().map_or(0, |&bytes| bytes.into())
     }
 
+    #[inline(always)]
     pub fn has_counters(&self) -> bool {
         self.count_bytes() > 0
     }
@@ -145,7 +150,8 @@ impl Page {
     }
 
     pub fn can_count_one_more(&self, width: Width, index: usize) -> bool {
-        self.extra_copies(width, index) < first(8 * self.count_bytes())
+        let largest_count = first(8 * self.count_bytes());
+        self.extra_copies(width, index) < largest_count
     }
 
     pub fn count_one_more(&mut self, width: Width, index: usize) {
@@ -166,8 +172,10 @@ impl Page {
         let from = slots.start.min((self.data.len() - VECTOR_BYTES) / 2);
         let bytes = self.data[2 * from..].first_chunk().expect("a vector's worth is left");
         let stored: u16x32<S> = u8x64::load_array_ref(simd, bytes).bitcast();
-        let found = (stored ^ wanted as u16).simd_le(stored ^ (stored - 1)).to_bitmask();
-        found >> (slots.start - from) & first(slots.len())
+        // `is_prefix` for all slots at once: they may differ from `wanted` only from the marker down.
+        let marker_and_zeros = stored ^ (stored - 1);
+        let found = (stored ^ wanted as u16).simd_le(marker_and_zeros).to_bitmask();
+        (found >> (slots.start - from)) & first(slots.len())
     }
 
     /// Calls `visit` with the first slot of each stretch of the bucket, and the matches in it.
@@ -261,7 +269,9 @@ impl Page {
     /// Takes one copy from slot `index` of `bucket`.
     #[inline(always)]
     pub fn remove(&mut self, width: Width, bucket: usize, index: usize) {
-        if let Some(fewer) = self.extra_copies(width, index).checked_sub(1) {
+        if self.has_counters()
+            && let Some(fewer) = self.extra_copies(width, index).checked_sub(1)
+        {
             return self.set_extra_copies(width, index, fewer);
         }
         let (slot_at, count) = (index * width.bytes(), self.count_range(width, index));

@@ -30,8 +30,9 @@ impl Key {
 
     #[inline(always)]
     pub fn spot(self, pages: u64, width: Width) -> Spot {
-        let least_bits = pages.ilog2() + 1;
-        let page_bits = least_bits + u32::from(self.0 >> (64 - least_bits) < pages);
+        let least_bits = pages.bit_width();
+        let has_split = (self.0 >> (64 - least_bits)) < pages;
+        let page_bits = least_bits + u32::from(has_split);
         let rest = self.0 << page_bits;
         let bucket_bits = BUCKETS.ilog2();
         Spot {
@@ -49,8 +50,8 @@ pub fn of_page(number: u64) -> usize {
     (number >> number.trailing_zeros() >> 1) as usize
 }
 
-/// The bytes of a slot. From the top, a slot is a fingerprint, a one, and a zero for each bit that
-/// splits have taken from the fingerprint.
+/// The bytes of a slot. From the top, a slot is a fingerprint, a one as a *marker*, and a zero for
+/// each bit that splits have taken from the fingerprint.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Width {
     Two = 2,
@@ -76,7 +77,7 @@ impl Width {
     }
 
     /// Whether `slot` may count the copies of the keys that match it. One with few bits left would
-    /// collect those of strangers, and outlive its own item.
+    /// match many other items, count their copies too, and so outlive its own item.
     #[inline(always)]
     pub fn takes_repeats(self, slot: u32) -> bool {
         self.fingerprint_bits() - slot.trailing_zeros() >= 8
@@ -86,5 +87,6 @@ impl Width {
 /// Whether the fingerprint of slot `stored` is a prefix of that of `other`, which is no shorter.
 #[inline(always)]
 pub fn is_prefix(stored: u32, other: u32) -> bool {
-    stored ^ other <= stored ^ stored.wrapping_sub(1)
+    let marker_and_zeros = stored ^ stored.wrapping_sub(1);
+    (stored ^ other) & !marker_and_zeros == 0
 }

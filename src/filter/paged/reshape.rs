@@ -27,13 +27,13 @@ impl Page {
 
     /// The page with `entries`, in their order within each bucket, unless a bucket overflows.
     fn of(entries: &[Entry], width: Width) -> Option<Self> {
-        let (mut sizes, mut all_counts) = ([0_u8; BUCKETS], 0);
+        let (mut sizes, mut all_counts) = ([0_u8; BUCKETS], 0_u64);
         for entry in entries {
             let size = &mut sizes[usize::from(entry.bucket)];
             *size = size.checked_add(1)?;
             all_counts |= entry.extra_copies;
         }
-        let count_bytes = (u64::BITS - all_counts.leading_zeros()).div_ceil(8) as usize;
+        let count_bytes = all_counts.bit_width().div_ceil(8) as usize;
         let mut page = Self::zeroed(sizes, width, count_bytes);
         let mut next: [usize; BUCKETS] = std::array::from_fn(|bucket| page.slots_of(bucket).start);
         let (slots, counts) = page.contents_mut(width).split_at_mut(entries.len() * width.bytes());
@@ -52,8 +52,8 @@ impl Page {
     /// joins the bucket's number. An entry with no bits left goes into both buckets.
     pub fn split(&self, width: Width) -> [Self; 2] {
         let (entries, top_bit) = (self.entries(width), 1 << width.fingerprint_bits());
-        let halves = entries.split_at(self.slots_of(BUCKETS / 2).start);
-        <[_; 2]>::from(halves).map(|half| {
+        let (low, high) = entries.split_at(self.slots_of(BUCKETS / 2).start);
+        [low, high].map(|half| {
             let mut moved = Vec::with_capacity(half.len() + 8);
             for &entry in half {
                 let bucket = entry.bucket * 2 % BUCKETS as u8;
@@ -74,7 +74,8 @@ impl Page {
         for (first_bucket, half) in [0, BUCKETS as u8 / 2].into_iter().zip(halves) {
             entries.extend(half.entries(width).into_iter().map(|entry| {
                 let regained = u32::from(entry.bucket % 2) << width.fingerprint_bits();
-                let slot = regained | entry.slot >> 1 | entry.slot & 1;
+                // A marker in the lowest bit stays there, in place of the fingerprint's last bit.
+                let slot = regained | (entry.slot >> 1) | (entry.slot & 1);
                 Entry { bucket: first_bucket + entry.bucket / 2, slot, ..entry }
             }));
         }

@@ -27,14 +27,15 @@ impl Bounds {
 
     /// How many integers the range has.
     pub fn integers(self) -> u64 {
-        self.high.abs_diff(self.low) + 1
+        (self.high - self.low) as u64 + 1
     }
 
     /// How far `item` lies above the lowest integer, if it is one of the range.
     #[inline(always)]
     pub(super) fn offset_of(self, item: &[u8]) -> Option<u64> {
+        let Self { low, high } = self;
         let integer = parse_canonical(item)?;
-        (self.low..=self.high).contains(&integer).then(|| integer.abs_diff(self.low))
+        (low <= integer && integer <= high).then(|| (integer - low) as u64)
     }
 }
 
@@ -57,8 +58,13 @@ fn parse_canonical(item: &[u8]) -> Option<i64> {
         return None;
     }
     let mut magnitude = 0;
-    for &digit in digits {
-        magnitude = magnitude * 10 + u64::from(char::from(digit).to_digit(10)?);
+    for &byte in digits {
+        // This compiles to half the instructions of `char::to_digit`.
+        let digit = u64::from(byte).wrapping_sub(b'0'.into());
+        if digit > 9 {
+            return None;
+        }
+        magnitude = magnitude * 10 + digit;
     }
     if is_negative { 0_i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
 }

@@ -138,7 +138,7 @@ fn headers_are_as_long_as_their_documented_fields() {
         con.check("FLUSHALL", "OK");
         commands.split("; ").for_each(|line| con.ask::<()>(line));
         let (header, _) = dump(&mut con, family, "key");
-        assert_eq!(header[..3], [2, contents, layout], "{commands}");
+        assert_eq!(header[..3], [3, contents, layout], "{commands}");
         assert_eq!(header.len(), start + 1 + bytes, "{commands}");
     }
 }
