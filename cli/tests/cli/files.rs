@@ -5,6 +5,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use rand::prelude::*;
 
 use crate::tool::{Tool, assert_holds_exactly, lines};
 use testkit::{Family, Server, Talk};
@@ -305,4 +306,43 @@ fn long_files_lose_nothing_between_blocks_and_count_what_they_skip() {
     tool.pipe(&rows, "load rows --column 1 --error-rate 1e-12").succeeds("70000 items");
     assert_holds_exactly(&mut con, "rows", &[b"a\""]);
     tool.pipe(rows + "a,b,c", "load rows --column 1").fails("line 140001: the row has 3 cells");
+}
+
+/// Some stretches are plain and others are not, so that both ways of reading a block take turns.
+#[test]
+fn random_tables_give_back_the_column_that_was_written() {
+    let server = Server::start();
+    let tool = Tool::on(&server);
+    server.connect().check("BF.RESERVE empty 0.01 100", "OK");
+    let mut random = StdRng::seed_from_u64(1);
+    for (delimiter, line_end) in [(",", "\n"), (";", "\r\n"), ("\t", "\r"), ("|", "\n")] {
+        let (mut file, mut expected) = (["n", "id", "m"].join(delimiter) + line_end, Vec::new());
+        for alphabet in ["0123456789", "ab-_", "ab\"',;|\t\r\né #", "0123456789"] {
+            let alphabet = Vec::from_iter(alphabet.chars());
+            for _ in 0..8000 {
+                let values: [String; 3] = std::array::from_fn(|_| {
+                    let length = random.random_range(0..12);
+                    let text = String::from_iter(alphabet.sample(&mut random, length));
+                    if alphabet.contains(&'"') { format!("x{text}x") } else { text }
+                });
+                let cells = values.each_ref().map(|value| {
+                    let is_quoted = value.contains(delimiter)
+                        || value.contains(['\r', '\n'])
+                        || random.random_ratio(1, 4);
+                    if is_quoted {
+                        format!("\"{}\"", value.replace('"', "\"\""))
+                    } else {
+                        value.clone()
+                    }
+                });
+                file += &(cells.join(delimiter) + line_end);
+                expected.extend(values.into_iter().nth(1).filter(|id| !id.is_empty()));
+            }
+        }
+        let output = tool.pipe(file, "check empty --column id --print0").exits(3, "");
+        let mut items = Vec::from_iter(output.split_terminator('\0'));
+        items.sort();
+        expected.sort();
+        assert!(items == expected, "the items differ with {delimiter:?} and {line_end:?}");
+    }
 }
