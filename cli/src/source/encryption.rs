@@ -13,7 +13,11 @@ use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+};
+use x509_cert::Certificate;
+use x509_cert::der::{Decode, Encode};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Use {
@@ -91,7 +95,7 @@ impl Encryption {
     pub fn client_config(&self) -> Result<ClientConfig> {
         let provider = CryptoProvider::get_default().expect("`main` installs one");
         let verifier = Verifier {
-            roots: self.verifies.then(|| self.roots()).transpose()?,
+            trusted: self.verifies.then(|| self.trusted()).transpose()?,
             checks_name: self.checks_name,
             algorithms: provider.signature_verification_algorithms,
         };
@@ -109,13 +113,11 @@ impl Encryption {
             .context("cannot use sslcert with sslkey")
     }
 
-    fn roots(&self) -> Result<RootCertStore> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &self.authorities {
-            Some(path) => read_certificates(path)?,
-            None => rustls_native_certs::load_native_certs().certs,
-        });
-        Ok(roots)
+    fn trusted(&self) -> Result<Vec<CertificateDer<'static>>> {
+        match &self.authorities {
+            Some(path) => read_certificates(path),
+            None => Ok(rustls_native_certs::load_native_certs().certs),
+        }
     }
 }
 
@@ -130,7 +132,7 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 /// The verifier of rustls has no weaker modes, and packaged databases sign their own certificates.
 #[derive(Debug)]
 struct Verifier {
-    roots: Option<RootCertStore>,
+    trusted: Option<Vec<CertificateDer<'static>>>,
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -144,12 +146,16 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if let Some(roots) = &self.roots {
-            let (parsed, all) = (ParsedCertificate::try_from(certificate)?, self.algorithms.all);
-            verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, all)?;
-            if self.checks_name {
-                verify_server_name(&parsed, name)?;
-            }
+        let Some(trusted) = &self.trusted else { return Ok(ServerCertVerified::assertion()) };
+        let parsed = ParsedCertificate::try_from(certificate)?;
+        // rustls refuses a certificate that is its own authority, as `openssl req -x509` makes it.
+        if !(trusted.contains(certificate) && is_current(certificate, now)?) {
+            let (mut roots, all) = (RootCertStore::empty(), self.algorithms.all);
+            roots.add_parsable_certificates(trusted.iter().cloned());
+            verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, all)?;
+        }
+        if self.checks_name {
+            verify_server_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -169,10 +175,32 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        if ParsedCertificate::try_from(certificate).is_ok() {
+            return crypto::verify_tls13_signature(
+                message,
+                certificate,
+                signature,
+                &self.algorithms,
+            );
+        }
+        // rustls cannot read certificates of version 1, which `openssl x509 -req` long made.
+        let key = decode(certificate)?.tbs_certificate().subject_public_key_info().to_der();
+        let key = key.map_err(|_| CertificateError::BadEncoding)?.into();
+        crypto::verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
+}
+
+fn decode(certificate: &[u8]) -> Result<Certificate, CertificateError> {
+    Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)
+}
+
+fn is_current(certificate: &[u8], now: UnixTime) -> Result<bool, CertificateError> {
+    let validity = *decode(certificate)?.tbs_certificate().validity();
+    let [start, end] =
+        [validity.not_before, validity.not_after].map(|time| time.to_unix_duration().as_secs());
+    Ok((start..=end).contains(&now.as_secs()))
 }

@@ -33,7 +33,8 @@ impl Database for Postgres {
         let mut connection = Connection::open(&self.0, Patience::While(worker))?;
         refuse_standby(&mut connection)?;
         let writers = Writers::now(&mut connection, Scope::Database)?;
-        while writers.oldest(&mut connection)?.is_some() {
+        while let Some(writer) = writers.oldest(&mut connection)? {
+            worker.waits_for(writer);
             thread::sleep(WRITER_POLL);
         }
         Ok(())
