@@ -2,18 +2,29 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use crate::host::Server;
 
 /// Replicas acknowledge once a second, so this means that one acknowledgement is overdue.
-const MOST_LAG_SECONDS: u64 = 2;
+const MOST_LAG: Duration = Duration::from_secs(2);
+/// After a stall, the news that a replica has gone may wait in a socket for a few turns of the loop.
+const RECOVERY: Duration = Duration::from_millis(500);
 const NO_REPLICAS: u64 = u64::MAX;
 
-/// The host and port of each, sorted.
-static ADDRESSES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 /// Until when all of them count as keeping up, in Unix milliseconds. It is a time and not a flag,
-/// because a primary that wakes from a stall runs commands before it looks at its replicas again.
+/// because a primary that wakes from a stall may run commands before it looks at its replicas again.
 static KEEP_UP_UNTIL: AtomicU64 = AtomicU64::new(NO_REPLICAS);
+static SEEN: Mutex<Seen> = Mutex::new(Seen { addresses: Vec::new(), at: None, stalled_at: None });
+
+/// What the last [`look`] found.
+struct Seen {
+    /// The host and port of each replica.
+    addresses: Vec<String>,
+    /// Nothing if there were none.
+    at: Option<Instant>,
+    stalled_at: Option<Instant>,
+}
 
 /// How the replicas differ from those at the last [`look`].
 pub struct Turnover {
@@ -46,21 +57,28 @@ pub fn look(server: Server) -> Turnover {
             }
         }
     }
-    let until = match lag {
-        _ if addresses.is_empty() => NO_REPLICAS,
-        ..MOST_LAG_SECONDS => server.now() + MOST_LAG_SECONDS * 1000,
-        MOST_LAG_SECONDS.. => 0,
+    let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+    if seen.at.is_some_and(|at| at.elapsed() >= MOST_LAG) {
+        seen.stalled_at = Some(Instant::now());
+    }
+    let until = if addresses.is_empty() {
+        NO_REPLICAS
+    } else if lag >= MOST_LAG.as_secs() || seen.stalled_at.is_some_and(|at| at.elapsed() < RECOVERY)
+    {
+        0
+    } else {
+        server.now() + MOST_LAG.as_millis() as u64
     };
     KEEP_UP_UNTIL.store(until, Relaxed);
 
-    addresses.sort();
-    let mut known = ADDRESSES.lock().unwrap_or_else(PoisonError::into_inner);
     // A replica that reconnects can be listed twice, so the lengths count too.
     let has_more = |these: &[String], those: &[String]| {
         these.len() > those.len() || these.iter().any(|it| !those.contains(it))
     };
+    let known = &seen.addresses;
     let turnover =
-        Turnover { joined: has_more(&addresses, &known), left: has_more(&known, &addresses) };
-    *known = addresses;
+        Turnover { joined: has_more(&addresses, known), left: has_more(known, &addresses) };
+    seen.at = (!addresses.is_empty()).then(Instant::now);
+    seen.addresses = addresses;
     turnover
 }

@@ -19,7 +19,8 @@ fn large_dump(client: &mut Client) -> Vec<Chunk> {
 fn every_kind_of_filter_comes_back_the_same() {
     each_family(|client| {
         specimens::create(client);
-        specimens::replace_guards_by_copies(client);
+        // Chunks leave a rebuild out.
+        client.script("XF.REBUILD rebuilding ABORT \n XF.REBUILD begun ABORT");
         client.script("DEL loading \n PERSIST expiring");
         for key in client.ask::<Vec<String>>("KEYS *") {
             let chunks = client.dump(&key);

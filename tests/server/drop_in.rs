@@ -105,7 +105,7 @@ fn beside_another_module_everything_works_under_names_of_its_own() {
         client.script(&format!(
             "IXF.INSERT {family} SEED 1 ITEMS a => [1]
              TYPE {family} => {own_type}
-             IXF.REBUILD {family} BEGIN SEED 1 TOKEN 1
+             IXF.REBUILD {family} BEGIN SEED 1 TOKEN 1 LAG 3600000
              IXF.REBUILD {family} BULKADD 1 LINES a
              IXF.REBUILD {family} COMMIT 1
              IXF.GUARD {family} a z => [1, 0]"
@@ -121,6 +121,7 @@ fn beside_another_module_everything_works_under_names_of_its_own() {
     }
     con.check("CONFIG SET aof-use-rdb-preamble no", "OK");
     con.rewrite_aof();
+    con.check("IBF.REBUILD BF FRESH 0 0", "OK");
     primary.sync(&replica);
     replica.connect().check("IBF.GUARD BF a z", "[1, 0]");
     replica.connect().check("REPLICAOF NO ONE", "OK");
@@ -128,7 +129,7 @@ fn beside_another_module_everything_works_under_names_of_its_own() {
 
     primary.restart();
     let con = &mut primary.connect();
-    assert!(con.run("IBF.STATS BF").contains("guard_reason, replica-lost"));
+    assert!(con.run("IBF.STATS BF").contains("guard_reason, restart"));
     con.check("IBF.MEXISTS window a z", "[1, 0]");
     if peer_path().is_some() {
         con.check("CF.EXISTS theirs:CF a", "1");

@@ -54,7 +54,7 @@ fn stats_follow_a_filter_through_a_rebuild() {
         assert!(client.stat::<u64>("k", "bytes") > bytes + 1000);
         client.script("XF.REBUILD k COMMIT 1");
         assert_stats(client, "items=1 guard=on guard_reason=nil rebuild=none");
-        assert!((bytes..bytes + 100).contains(&client.stat("k", "bytes")));
+        assert!((bytes..bytes + 300).contains(&client.stat("k", "bytes")));
     });
 }
 

@@ -48,7 +48,6 @@ fn everything_survives_an_aof_rewrite_without_the_preamble() {
 fn assert_duplicates_are_whole(duplicate: fn(&mut Client, &str)) {
     each_family(|client| {
         let withheld = specimens::create(client);
-        specimens::replace_guards_by_copies(client);
         let digest = client.digest();
         for key in client.ask::<Vec<String>>("KEYS *") {
             duplicate(client, &key);

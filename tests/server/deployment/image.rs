@@ -70,7 +70,9 @@ fn serves_as_a_plain_user_stops_cleanly_and_keeps_its_volume() {
 
     docker(&format!("stop {}", first.id));
     docker(&format!("start {}", first.id));
-    connect_when_ready(port.number).check("BF.GUARD guard absent", "[0]");
+    assert!(
+        connect_when_ready(port.number).run("BF.STATS guard").contains("guard_reason, restart")
+    );
     docker(&format!("stop {}", first.id));
     assert_eq!(first.state("ExitCode"), "0");
 

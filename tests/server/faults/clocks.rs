@@ -1,4 +1,4 @@
-//! Windows on machines whose clocks differ, or are corrected.
+//! Windows and leases on machines whose clocks differ, or are corrected.
 
 use super::fake_primary::FakePrimary;
 use super::replaying;
@@ -68,4 +68,25 @@ fn a_window_goes_on_rotating_after_the_clock_is_set_back() {
     con.check("BF.ADD w last", "1");
     server.sync(&replica);
     assert_eq!(replica.connect().digest(), con.digest());
+}
+
+#[test]
+fn a_replica_whose_clock_is_behind_does_not_lengthen_a_lease() {
+    let (rdb, slow_time) = snapshot_of_slow_primary();
+    let (replica, tomorrow) = (Server::start(), slow_time + 24 * HOUR);
+    let (mut con, mut primary) = (replica.connect(), FakePrimary::lead(&replica, &rdb));
+    primary.send("BF.REBUILD k BEGIN SEED 1 SIZING 2 TOKEN 1");
+    primary.send("BF.REBUILD k COMMIT 1 FORCE");
+    let mut relay = |seed, age| {
+        primary.send(&format!(
+            "BF.REBUILD k FRESH 1 {} SEED {seed} AT {tomorrow} LAG {HOUR}",
+            tomorrow - age
+        ));
+    };
+    relay(2, 0);
+    con.check("BF.GUARD k absent", "[1]");
+    relay(1, 0);
+    con.check("BF.GUARD k absent", "[0]");
+    relay(1, HOUR - 50);
+    wait_until("the lease runs out", || con.run("BF.GUARD k absent") == "[1]");
 }

@@ -49,8 +49,7 @@ fn a_key_that_was_away_has_missed_adds() {
             specimens::client(&primary, family)
                 .script(&trip.replace("$DB", &(family as u8).to_string()));
         }
-        primary.sync(&replica);
-        [&primary, &replica].into_iter().for_each(|server| assert_off(server, "moved"));
+        assert_off(&primary, "moved");
     }
     assert_replica_and_replay_agree(&mut primary, &replica, |same| same);
 }
@@ -70,8 +69,19 @@ fn a_rewritten_aof_that_a_client_sends_does_not_guard() {
         &mut target.connect(),
         &log.expect("the AOF is where the server puts it"),
     );
-    assert_off(&target, "restored");
+    assert_off(&target, "copied");
+    for family in Family::ALL {
+        // What would follow in the log. Its items must arrive, and prove nothing.
+        specimens::client(&target, family).script(
+            "XF.REBUILD k ADD 2 c => 1
+             XF.REBUILD k COMMIT 2 FORCE AT 1700000000000 => OK
+             XF.MEXISTS k c z => [1, 0]
+             XF.GUARD k z => [1]
+             XF.REBUILD k BEGIN TOKEN 3 AT 1700000000000
+             XF.REBUILD k COMMIT 3 FORCE => OK
+             XF.GUARD k z => [1]",
+        );
+    }
     target.sync(&replica);
-    assert_off(&replica, "restored");
     assert_eq!(replica.connect().digest(), target.connect().digest());
 }

@@ -1,142 +1,123 @@
-//! Guards on replicas, and while there may be two primaries.
+//! Guards while there may be two primaries.
 
-use super::{assert_off, assert_on, guard_and_rebuild, wait_for_reason, warm_up};
-use crate::support::{Client, specimens};
-use testkit::{Family, Port, Server, Talk, wait_until};
+use super::{LONG_LAG, assert_off, bloom, follow, guard_and_rebuild, promote, renew};
+use super::{since_now, state, wait_for_reason, warm_up, with_lease};
+use crate::support::specimens;
+use testkit::{Builder, Family, Server, Talk, module_path, wait_until};
 
-fn follow(replica: &Server, port: u16) {
-    replica.connect().check(&format!("REPLICAOF 127.0.0.1 {port}"), "OK");
-}
-
-fn promote(replica: &Server) {
-    replica.connect().check("REPLICAOF NO ONE", "OK");
+fn without_grace() -> Builder {
+    Server::builder().module_args("bf-failover-grace 0")
 }
 
 #[test]
-fn a_replica_guards_exactly_while_its_link_is_up() {
-    let primary = Server::start();
-    let streamed = primary.replica();
-    guard_and_rebuild(&primary);
-    let mut synced = primary.replica();
-    primary.sync(&streamed);
-    // A replica's link is up a moment before its primary counts it.
-    wait_until("both are online", || {
-        primary.connect().run("INFO replication").matches("state=online").count() == 2
-    });
-    [&primary, &streamed, &synced].into_iter().for_each(assert_on);
-
-    let nobody = Port::reserve();
-    follow(&streamed, nobody.number);
-    assert_off(&streamed, "link-down");
-    wait_for_reason(&primary, "replica-lost");
-    assert_off(&primary, "replica-lost");
-    follow(&streamed, primary.port());
-    primary.sync(&streamed);
-    wait_for_reason(&primary, "nil");
-    [&primary, &streamed].into_iter().for_each(assert_on);
-
-    let as_replica = format!("--replicaof 127.0.0.1 {}", primary.port());
-    synced.restart_with(|settings| settings.args(&as_replica));
-    primary.sync(&synced);
-    wait_for_reason(&primary, "nil");
-    [&primary, &synced].into_iter().for_each(assert_on);
-    let log = primary.log();
-    assert_eq!(
-        [log.matches("for now (replica-lost)").count(), log.matches("answer again").count()],
-        [2, 2]
-    );
-}
-
-#[test]
-fn a_promotion_ends_guards_everywhere_and_neither_primary_rejects_the_others_row() {
+fn a_promotion_ends_guards_on_both_primaries_and_neither_may_begin_another() {
     let old = Server::start();
-    let new = old.replica_with(Server::builder().args("--appendonly yes"));
-    let below = new.replica();
+    let new = old.replica();
     guard_and_rebuild(&old);
     old.sync(&new);
     promote(&new);
 
     assert_off(&new, "promotion");
-    wait_for_reason(&below, "promotion");
-    assert_off(&below, "promotion");
     wait_for_reason(&old, "replica-lost");
     assert_off(&old, "replica-lost");
-    for family in Family::ALL {
-        let client = &mut specimens::client(&new, family);
-        client.script_changes_nothing(
-            "XF.REBUILD k COMMIT 2 => -no rebuild
-             XF.REBUILD k BEGIN => -has just become a primary
-             XF.REBUILD other BEGIN => -; wait ",
-        );
+    for (server, cause) in [(&new, "become a primary"), (&old, "lost a replica")] {
+        for family in Family::ALL {
+            specimens::client(server, family).script_changes_nothing(&format!(
+                "XF.REBUILD k COMMIT 2 => -no rebuild
+                 XF.REBUILD k BEGIN => -has just {cause}
+                 XF.REBUILD other BEGIN {LONG_LAG} => -; wait "
+            ));
+        }
     }
-    let digest = new.connect().digest();
-    assert_eq!(below.connect().digest(), digest);
-    new.connect().rewrite_aof();
-    new.connect().check("DEBUG LOADAOF", "OK");
-    assert_eq!(new.connect().digest(), digest);
-    assert!(new.log().contains("all guards are off (promotion): 2 guards and 2 rebuilds"));
+    bloom(&old).script("BF.REBUILD k ADD 2 c => -no rebuild");
+    assert!(old.log().contains("2 guards and 2 rebuilds have ended (replica-lost)"));
 }
 
 #[test]
-fn after_the_grace_period_both_go_on_until_one_comes_back_with_its_own_history() {
-    let brief = || Server::builder().module_args("bf-failover-grace 1");
-    let old = brief().start();
-    let new = old.replica_with(brief());
-    guard_and_rebuild(&old);
+fn a_followed_guard_needs_no_grace_but_a_stream_that_opened_after_the_promotion() {
+    let old = Server::start();
+    let new = old.replica();
+    let (keeper, terms) = (&mut bloom(&old), format!("{LONG_LAG} FOLLOWED"));
+    let before = since_now(keeper);
+    with_lease(keeper, &terms);
+    assert!(renew(keeper, 0, "").starts_with("-GAP"));
+    assert_eq!(renew(keeper, before, ""), "OK");
     old.sync(&new);
-    promote(&new);
+    let keeper = &mut bloom(&new);
+    assert_eq!(state(keeper), "on nil");
 
+    promote(&new);
+    assert_eq!(state(keeper), "off promotion");
+    assert!(renew(keeper, before, "").starts_with("-NOLEASE"));
+    let after = since_now(keeper);
+    with_lease(keeper, &terms);
+    assert!(renew(keeper, before, "").starts_with("-GAP"));
+    assert_eq!(renew(keeper, after, ""), "OK");
+
+    keeper.script("DEBUG RELOAD");
+    with_lease(keeper, &terms);
+    assert!(renew(keeper, after, "").starts_with("-GAP"));
+}
+
+/// With an AOF it asks for a full sync, so nothing shows that it has a history of its own.
+#[test]
+fn an_old_primary_that_took_adds_ends_the_guards_when_it_comes_back() {
+    let brief = || Server::builder().module_args("bf-failover-grace 1");
+    let mut old = brief().args("--appendonly yes").start();
+    let new = old.replica_with(brief());
+    promote(&new);
     let con = &mut new.connect();
     wait_until("a rebuild may begin", || con.run("BF.REBUILD probe BEGIN TOKEN 9") == "9");
     guard_and_rebuild(&new);
-    wait_for_reason(&old, "nil");
     old.connect().check("BF.ADD k taken-by-the-old-one", "1");
-    assert_on(&new);
 
-    follow(&old, new.port());
+    old.restart_with(|settings| settings.args(&format!("--replicaof 127.0.0.1 {}", new.port())));
     new.sync(&old);
-    [&new, &old].into_iter().for_each(|server| wait_for_reason(server, "diverged"));
-    assert_off(&new, "diverged");
+    assert_off(&new, "replica-joined");
+    assert_off(&old, "replica");
 }
 
 #[test]
-fn a_promotion_under_a_pause_is_told_once_that_ends() {
-    let old = Server::start();
-    let new = old.replica();
-    let below = new.replica();
-    guard_and_rebuild(&old);
-    old.sync(&new);
-    let con = &mut new.connect();
-    con.check("CLIENT PAUSE 60000 WRITE", "OK");
-    promote(&new);
-    assert_off(&new, "promotion");
-    wait_until("its replica is back", || {
-        below.connect().info::<String>("master_link_status") == "up"
-    });
-    con.check("CLIENT UNPAUSE", "OK");
-    wait_for_reason(&below, "promotion");
-}
-
-#[test]
-fn a_primary_that_restarts_cleanly_guards_once_its_replica_is_back() {
-    let mut primary = Server::builder().args("--appendonly yes").start();
+fn a_replica_that_was_promoted_during_a_clean_restart_ends_the_guards_when_it_comes_back() {
+    let mut primary = without_grace().start();
     let replica = primary.replica();
     guard_and_rebuild(&primary);
-    // With a wrong password it stays linked, and cannot come back.
-    replica.connect().check("CONFIG SET masterauth wrong", "OK");
-    primary.restart();
-    assert_off(&primary, "replica-lost");
-    replica.connect().check("CONFIG SET masterauth ''", "OK");
-    wait_for_reason(&primary, "nil");
+    primary.stop();
+    promote(&replica);
+    bloom(&replica).script("BF.ADD k z");
+    primary.resume();
+    assert_off(&primary, "restart");
+
+    guard_and_rebuild(&primary);
+    follow(&replica, primary.port());
     primary.sync(&replica);
-    [&primary, &replica].into_iter().for_each(assert_on);
+    assert_off(&primary, "replica-joined");
+}
+
+#[test]
+fn a_module_that_is_loaded_late_knows_the_replicas_that_were_there() {
+    let primary = without_grace().without_own_load().start();
+    let replica = primary.replica();
+    primary.connect().check(&format!("MODULE LOAD '{}'", module_path().display()), "OK");
+    guard_and_rebuild(&primary);
+    promote(&replica);
+    wait_for_reason(&primary, "replica-lost");
+}
+
+#[test]
+fn a_primary_that_was_a_replica_for_a_moment_has_lost_its_guards() {
+    let (server, nobody) = (Server::start(), testkit::Port::reserve());
+    guard_and_rebuild(&server);
+    follow(&server, nobody.number);
+    promote(&server);
+    assert_off(&server, "promotion");
 }
 
 #[test]
 fn info_counts_guards_rebuilds_and_what_was_let_through() {
     let server = Server::start();
-    let client = &mut Client::new(&server, Family::Bloom);
-    let counts = |client: &mut Client| {
+    let client = &mut bloom(&server);
+    let counts = |client: &mut crate::support::Client| {
         ["guards_on", "guards_lost", "rebuilds_running", "unguarded_lookups"]
             .map(|it| client.info::<u64>(&format!("bf_{it}")))
     };

@@ -125,6 +125,11 @@ fn a_renewal_is_a_write_that_changes_no_key_and_reaches_no_aof() {
     assert_eq!(renew(client, 0, ""), "OK");
     assert_eq!(client.info::<u64>("rdb_changes_since_last_save"), changes);
 
+    // A full server refuses adds and takes renewals, which is why a keeper waits for its adds.
+    client.script("CONFIG SET maxmemory 1 \n BF.ADD k c => -OOM");
+    assert_eq!(renew(client, 0, ""), "OK");
+    client.script("CONFIG SET maxmemory 0");
+
     let replica = primary.replica();
     with_lease(client, LONG_LAG);
     client.script("WATCH k");

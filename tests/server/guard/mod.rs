@@ -3,6 +3,8 @@
 mod copies;
 mod failover;
 mod lease;
+mod link;
+mod replicas;
 mod restart;
 mod workers;
 
@@ -15,6 +17,25 @@ use testkit::{Family, Server, Talk, render, wait_until};
 
 /// A lease that no test outlasts.
 const LONG_LAG: &str = "LAG 3600000";
+
+fn bloom(server: &Server) -> Client {
+    Client::new(server, Family::Bloom)
+}
+
+fn follow(replica: &Server, port: u16) {
+    replica.connect().check(&format!("REPLICAOF 127.0.0.1 {port}"), "OK");
+}
+
+fn promote(replica: &Server) {
+    replica.connect().check("REPLICAOF NO ONE", "OK");
+}
+
+/// A `since` that is later than all that the server has done so far.
+fn since_now(client: &mut Client) -> u64 {
+    let since = client.now() + 1;
+    wait_until("that time has come", || client.now() >= since);
+    since
+}
 
 /// Begins a rebuild of `k` on these terms, with the token 1, and sends it `a` and `b`.
 #[track_caller]
@@ -55,6 +76,7 @@ fn warm_up(client: &mut Client) {
 fn guard_and_rebuild(server: &Server) {
     for family in Family::ALL {
         let client = &mut specimens::client(server, family);
+        client.script("DEL k");
         warm_up(client);
         client.script("XF.REBUILD k BEGIN SEED 2 TOKEN 2 \n XF.REBUILD k ADD 2 a b");
     }
@@ -76,7 +98,7 @@ fn assert_on(server: &Server) {
 /// Asserts that they let everything through, for this reason.
 #[track_caller]
 fn assert_off(server: &Server, reason: &str) {
-    let rebuild = if ["link-down", "replica-lost"].contains(&reason) { "running" } else { "none" };
+    let rebuild = if reason == "replica" { "running" } else { "dead" };
     for family in Family::ALL {
         let client = &mut specimens::client(server, family);
         client.script("XF.GUARD k a b z => [1, 1, 1] \n XF.MEXISTS k a b z => [1, 1, 0]");

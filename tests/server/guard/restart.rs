@@ -1,108 +1,70 @@
-//! Guards survive a clean restart, and no other.
+//! Nothing that a server loads guards.
 
-use std::fs;
-
-use super::{assert_off, assert_on, guard_and_rebuild, warm_up};
-use crate::support::{Client, assert_replica_and_replay_agree, specimens};
-use testkit::{Family, Server, Talk, command};
-
-const PERSISTENCE: [&str; 3] = [
-    "",
-    "--appendonly yes --appendfsync always",
-    "--appendonly yes --appendfsync always --aof-use-rdb-preamble no",
-];
-
-fn shut_down_without_saving(server: &mut Server) {
-    assert!(command("SHUTDOWN NOSAVE").exec(&mut server.connect()).is_err());
-    server.wait_for_exit();
-}
+use super::{assert_off, assert_on, bloom, guard_and_rebuild};
+use crate::support::assert_replica_and_replay_agree;
+use testkit::{Server, Talk, command, wait_until};
 
 #[test]
-fn clean_restarts_keep_guards_and_rebuilds_and_the_next_crash_ends_them() {
-    for args in PERSISTENCE {
+fn every_start_keeps_the_data_and_costs_one_rebuild() {
+    let aof = "--appendonly yes --appendfsync always";
+    for args in ["", aof, &format!("{aof} --aof-use-rdb-preamble no")] {
         let mut server = Server::builder().args(args).start();
-        guard_and_rebuild(&server);
-        server.restart();
-        assert_on(&server);
-        server.connect().rewrite_aof();
-        server.restart();
-        assert_on(&server);
-
-        // The files are still those of a clean shutdown, but that has vouched for one start only.
-        server.kill();
-        server.resume();
-        assert_off(&server, "restart");
-        assert_eq!(
-            server.log().matches("all guards are off (restart): 2 guards and 2 rebuilds").count(),
-            1
-        );
-        server.restart();
-        assert_off(&server, "restart");
-    }
-}
-
-#[test]
-fn an_aof_needs_no_snapshot_for_a_clean_shutdown_but_a_snapshot_must_be_the_last() {
-    for (args, is_clean) in [("--appendonly yes", true), ("", false)] {
-        let mut server = Server::builder().args(args).start();
-        guard_and_rebuild(&server);
-        Client::new(&server, Family::Bloom).script("SAVE \n BF.ADD k late");
-        shut_down_without_saving(&mut server);
-        server.resume();
-        if is_clean { assert_on(&server) } else { assert_off(&server, "restart") }
-    }
-}
-
-#[test]
-fn an_older_backup_does_not_guard_whenever_it_is_put_in_place() {
-    for while_running in [false, true] {
-        let mut server = Server::start();
-        guard_and_rebuild(&server);
-        let (con, file) = (&mut server.connect(), server.dir().join("dump.rdb"));
-        con.check("SAVE", "OK");
-        let backup = fs::read(&file).unwrap();
-        con.check("BF.ADD k late", "1");
-        con.check("SAVE", "OK");
-        if !while_running {
-            server.stop();
+        for end in [Server::stop, Server::kill] {
+            guard_and_rebuild(&server);
+            assert_on(&server);
+            server.connect().check("SAVE", "OK");
+            let digest = server.connect().digest();
+            end(&mut server);
+            server.resume();
+            assert_off(&server, "restart");
+            assert_eq!(server.connect().digest(), digest);
+            server.connect().rewrite_aof();
         }
-        fs::write(&file, backup).unwrap();
-        if while_running {
-            shut_down_without_saving(&mut server);
-        }
-        server.resume();
-        assert_off(&server, "restart");
     }
 }
 
 #[test]
-fn reloading_keeps_guards_only_if_the_file_is_current() {
-    let server = Server::start();
+fn a_clean_stop_does_not_vouch_for_an_old_snapshot() {
+    let mut server = Server::builder()
+        .args(if testkit::version().at_least(7, 0) { "--enable-protected-configs yes" } else { "" })
+        .start();
     guard_and_rebuild(&server);
-    let con = &mut server.connect();
-    con.check("DEBUG RELOAD", "OK");
-    assert_on(&server);
-    con.check("BF.ADD k late", "1");
-    con.check("DEBUG RELOAD NOSAVE", "OK");
-    assert_off(&server, "restart");
+    let client = &mut bloom(&server);
+    client.script("SAVE \n BF.ADD k late \n CONFIG SET dbfilename other.rdb \n BGSAVE");
+    wait_until("the save is done", || client.info::<u64>("rdb_bgsave_in_progress") == 0);
+    client.script("CONFIG SET dbfilename dump.rdb");
+    assert!(command("SHUTDOWN").exec(&mut server.connect()).is_err());
+    server.wait_for_exit();
+    server.resume();
+    bloom(&server).script("BF.EXISTS k late => 0 \n BF.GUARD k late => [1]");
 }
 
 #[test]
-fn after_a_crash_the_replica_and_the_aof_agree_and_a_new_guard_lasts() {
-    let mut primary = Server::builder().args("--appendonly yes --appendfsync always").start();
+fn a_dead_rebuild_takes_adds_on_every_node_until_a_merge_or_a_new_one_drops_it() {
+    let mut primary =
+        Server::builder().args("--appendonly yes").module_args("bf-failover-grace 0").start();
     let replica = primary.replica();
-    guard_and_rebuild(&primary);
-    primary.kill();
-    primary.resume();
-    // The same token again, which the AOF's replay must not take for the lost rebuild.
-    let client = &mut specimens::client(&primary, Family::Cuckoo);
-    client.script("CF.ADD k c \n CF.REBUILD k COMMIT 2 => -no rebuild");
-    warm_up(client);
+    let client = &mut bloom(&primary);
+    client.reserve("other", 100, "");
+    client.reserve("k", 100, "");
+    client.script(
+        "BF.ADD other merged
+         BF.REBUILD k BEGIN TOKEN 1
+         COPY k copy
+         BF.MERGE k other => -being rebuilt
+         BF.DISTRUST
+         BF.ADD k added
+         BF.ADD copy added",
+    );
+    assert_eq!(
+        ["rebuild", "rebuild_items"].map(|it| client.stat::<String>("k", it)),
+        ["dead", "1"]
+    );
+    client.script(
+        "BF.MERGE k other => OK
+         BF.REBUILD k COMMIT 1 FORCE AT 1700000000000 => -no rebuild
+         BF.MEXISTS k added merged => [1, 1]
+         BF.REBUILD copy BEGIN TOKEN 2 => 2",
+    );
     assert_replica_and_replay_agree(&mut primary, &replica, |same| same);
-    primary.sync(&replica);
-    for server in [&primary, &replica] {
-        let [bloom, cuckoo] = &mut Family::ALL.map(|family| specimens::client(server, family));
-        testkit::wait_until("the new guard answers", || cuckoo.run("CF.GUARD k a z") == "[1, 0]");
-        assert_eq!(bloom.stat::<String>("k", "guard_reason"), "restart");
-    }
 }

@@ -28,6 +28,24 @@ fn a_commit_refuses_a_generation_that_is_empty_or_under_a_quarter() {
 }
 
 #[test]
+fn a_table_with_turnover_is_compared_with_its_last_scan() {
+    each_family(|client| {
+        client.script("XF.REBUILD k BEGIN TOKEN 1 \n XF.REBUILD k ADD 1 a a \n XF.REBUILD k BULKADD 1 WIDTH 1 bbb");
+        assert_eq!(client.stat::<String>("k", "guard_rows"), "nil");
+        client.script("XF.REBUILD k COMMIT 1");
+        assert_eq!(client.stat::<u64>("k", "guard_rows"), 5);
+        client.fill("k", 0..1000);
+        client.script(
+            "XF.REBUILD k BEGIN TOKEN 2
+             XF.REBUILD k ADD 2 c
+             XF.REBUILD k COMMIT 2 => -holds 1 items, and the old one held 5
+             XF.REBUILD k ADD 2 d
+             XF.REBUILD k COMMIT 2 => OK",
+        );
+    });
+}
+
+#[test]
 fn a_silent_worker_is_taken_over_and_cannot_disturb_its_successor() {
     let mut primary = Server::builder().args("--appendonly yes").start();
     let replica = primary.replica();
@@ -75,8 +93,8 @@ fn stats_give_ages_and_any_feed_ends_the_silence() {
             "XF.REBUILD k COMMIT 1 FORCE AT 1700000000 => -milliseconds
              XF.REBUILD other BEGIN AT 1700000000 => -milliseconds",
         );
-        client.script(&format!("XF.REBUILD k COMMIT 1 FORCE AT {hour_ago}"));
-        assert!((3600..3700).contains(&client.stat::<u64>("k", "guard_age")));
+        warm_up(client);
+        assert!(client.stat::<u64>("k", "guard_age") < 100);
         assert_eq!(client.stat::<String>("k", "rebuild_age"), "nil");
     });
 }

@@ -145,7 +145,12 @@ impl Run {
             0 => self.con.check(&format!("{rebuild} ABORT {token}"), "OK"),
             1 => self.con.check(&format!("{rebuild} DISTRUST"), "OK"),
             2 | 3 => {
-                self.con.check(&format!("{rebuild} COMMIT {token} FORCE"), "OK");
+                // A rebuild that has died can still be committed as a log would, and is whole.
+                let commit = format!("{rebuild} COMMIT {token} FORCE");
+                if self.con.run(&commit) != "OK" {
+                    self.con.check(&format!("{commit} AT 1700000000000"), "OK");
+                    self.con.check(&format!("{family}.GUARD {key} absent"), "[1]");
+                }
                 self.lost.remove(key);
                 *live = std::mem::take(items);
             }

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::{Model, Run};
+use super::Run;
 use testkit::{Port, Server, Talk, wait_until};
 
 impl Run {
@@ -12,6 +12,7 @@ impl Run {
                 let before = self.con.digest();
                 self.restart(primary, replica, Server::stop);
                 assert_eq!(self.con.digest(), before, "a clean restart changed the data");
+                self.assert_nothing_is_trusted();
             }
             1 => {
                 self.restart(primary, replica, Server::kill);
@@ -86,7 +87,6 @@ impl Run {
     }
 
     fn assert_nothing_is_trusted(&mut self) {
-        self.keys.values_mut().for_each(|Model { next, .. }| *next = None);
         assert_eq!(
             ["bf_guards_on", "bf_rebuilds_running"].map(|it| self.con.info::<u64>(it)),
             [0, 0]

@@ -4,6 +4,7 @@
 
 mod actions;
 mod failures;
+mod guards;
 mod maxmemory;
 mod transfers;
 
@@ -37,6 +38,12 @@ struct Run {
     /// Items that were acknowledged under a key's name and went with its value. They stand for
     /// real rows, so no guard may reject one before the next commit.
     lost: BTreeMap<String, BTreeSet<u64>>,
+}
+
+fn end_of_soak() -> Instant {
+    let soak =
+        std::env::var("IRONBLOOM_SOAK_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
+    Instant::now() + Duration::from_secs(soak)
 }
 
 fn is_error(reply: &Value) -> bool {
@@ -96,12 +103,8 @@ impl Run {
                 assert!(!self.keys.contains_key(&key), "{key} is gone")
             }
             stats => {
-                _ = self
-                    .keys
-                    .entry(key.clone())
-                    .or_default()
-                    .next
-                    .take_if(|_| !stats.contains("running"))
+                let model = self.keys.entry(key.clone()).or_default();
+                model.next.take_if(|_| stats.contains("rebuild, none"));
             }
         }
         if let Some(model) = self.keys.get(&key) {
@@ -146,9 +149,7 @@ fn random_commands_lose_nothing_and_leave_the_replica_identical() {
     let contrary = "bf-expansion-factor 0 bf-initial-size 7 cf-bucket-size 1 cf-max-expansions 1 bf-max-size 1kb bf-portable yes";
     let replica = primary.replica_with(Server::builder().module_args(contrary));
     let mut on_replica = replica.connect();
-    let soak =
-        std::env::var("IRONBLOOM_SOAK_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let end = Instant::now() + Duration::from_secs(soak);
+    let end = end_of_soak();
 
     let mut seed = 0;
     while seed < BRIEF_SEEDS || Instant::now() < end {
@@ -177,7 +178,7 @@ fn random_commands_lose_nothing_and_leave_the_replica_identical() {
         assert!(checked.is_ok(), "seed {seed} failed");
         seed += 1;
     }
-    if soak > 0 {
+    if seed > BRIEF_SEEDS {
         announce(&format!("{seed} seeds of {STEPS} steps passed"));
     }
 }

@@ -1,7 +1,7 @@
 //! What version 0.1.0 wrote. Its `commands.aof` shows how each key was made.
 
 use super::{Fixtures, unguarded};
-use testkit::{Port, Server, Talk};
+use testkit::{Server, Talk};
 
 const FIXTURES: Fixtures = Fixtures("format-1");
 
@@ -31,10 +31,7 @@ fn its_half_loaded_keys_still_take_their_chunks_after_being_saved_in_todays_form
 /// Replicas of version 0.1.0 rely on this.
 #[test]
 fn its_commands_still_give_the_bytes_that_it_saved() {
-    let nobody = Port::reserve();
-    let as_replica = format!("--replicaof 127.0.0.1 {}", nobody.number);
-    let servers = ["commands.aof", "dump.rdb"]
-        .map(|file| FIXTURES.server_from(file).args(&as_replica).start());
+    let servers = ["commands.aof", "dump.rdb"].map(|file| FIXTURES.server_from(file).start());
     // Its files do not say what a filter held when its rebuild began.
     for key in FIXTURES.chunks().keys().filter(|key| !key.ends_with("rebuilding")) {
         let digest = |server: &Server| server.connect().run(&format!("DEBUG DIGEST-VALUE {key}"));

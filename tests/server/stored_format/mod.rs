@@ -3,6 +3,7 @@
 
 mod format_1;
 mod format_2;
+mod mid_rebuild;
 mod upgrade;
 
 use std::collections::BTreeMap;
@@ -12,13 +13,46 @@ use std::path::PathBuf;
 use base64::prelude::*;
 use redis::Connection;
 
-use testkit::{Builder, Port, Server, Talk, command, item};
+use testkit::{Builder, Server, Talk, command, item, skip};
 
 /// Each key's cursors and chunks, in Base64. A key starts with its family.
 type Chunks = BTreeMap<String, Vec<(u64, String)>>;
 
 const FILES: [&str; 3] = ["dump.rdb", "rewritten.aof", "commands.aof"];
 const HALF: &str = ":half";
+
+/// The variables that name the libraries of versions 0.1.0 and 0.2.0.
+const RELEASES: [&str; 2] = ["IRONBLOOM_FORMAT_1_SO", "IRONBLOOM_FORMAT_2_SO"];
+
+fn released(variable: &str) -> Option<Builder> {
+    let builder = std::env::var_os(variable).map(|path| Server::builder().module(path));
+    if builder.is_none() {
+        skip(&format!("needs {variable}, which `make test` builds"));
+    }
+    builder
+}
+
+/// The words for lines of any bytes, which version 0.1.0 took unasked.
+fn raw_lines(con: &mut Connection) -> &'static str {
+    if con.run("MODULE LIST").contains("ver, 100") { "LINES" } else { "LINES RAW" }
+}
+
+/// A line for every key, with its count and a hash of its answers, false positives included.
+fn answers(server: &Server) -> Vec<String> {
+    let mut probes: Vec<u8> =
+        (0..3000).flat_map(|number| (item(number) + "\n").into_bytes()).collect();
+    probes.extend(b" a \n\n\xff\na\n");
+    let con = &mut server.connect();
+    let (format, mut keys) = (raw_lines(con), con.ask::<Vec<String>>("KEYS *"));
+    keys.sort();
+    let describe = |key: String| {
+        let count = con.run(&format!("{}.CARD {key}", &key[..2]));
+        let mut lookup = command(&format!("{}.BULKEXISTS {key} {format}", &key[..2]));
+        let found: Vec<u8> = lookup.arg(&probes).query(con).unwrap();
+        format!("{key} items={count} answers={:016x}", xxhash_rust::xxh3::xxh3_64(&found))
+    };
+    keys.into_iter().map(describe).collect()
+}
 
 /// The name of a folder in `tests/fixtures`.
 #[derive(Clone, Copy)]
@@ -55,22 +89,16 @@ impl Fixtures {
         assert_eq!(observe(con, &keys, &self.chunks()), adjusted(expected.clone()));
     }
 
-    /// A primary drops the guards and rebuilds in files that are not its own. A replica leaves that
-    /// to its primary, so one that has none shows all that the files hold.
+    /// The files hold every item and rebuild, and nothing in them guards.
     fn assert_files_open_whole(self) {
-        let nobody = Port::reserve();
-        let as_replica = format!("--replicaof 127.0.0.1 {} --replica-read-only no", nobody.number);
         for file in FILES {
-            let replica = self.server_from(file).args(&as_replica).start();
-            let con = &mut replica.connect();
+            let server = self.server_from(file).start();
+            let con = &mut server.connect();
             assert!(
                 con.ask::<i64>("TTL BF:grown") > 0 && con.ask::<i64>("TTL CF:grown") > 0,
                 "{file}"
             );
-            self.assert_answers(con, |same| same);
-
-            let primary = self.server_from(file).start();
-            self.assert_answers(&mut primary.connect(), |lines| unguarded(without_rebuilds(lines)));
+            self.assert_answers(con, unguarded);
         }
     }
 
@@ -127,7 +155,7 @@ fn observe(con: &mut Connection, keys: &[&str], chunks: &Chunks) -> Vec<String> 
             load(con, key, &chunks[whole][chunks[whole].len() - 1..]);
         }
         report.push(describe(con, key, &probes));
-        if con.run(&format!("{family}.REBUILD {key} COMMIT 7")) == "OK" {
+        if con.run(&format!("{family}.REBUILD {key} COMMIT 7 AT 1700000001000")) == "OK" {
             report.push(describe(con, key, &probes));
         }
     }
@@ -136,11 +164,7 @@ fn observe(con: &mut Connection, keys: &[&str], chunks: &Chunks) -> Vec<String> 
 
 fn describe(con: &mut Connection, key: &str, probes: &str) -> String {
     let family = &key[..2];
-    let mut stats: BTreeMap<String, Option<String>> = con.ask(&format!("{family}.STATS {key}"));
-    // Only a guard that is whole gives this reason.
-    if stats["guard_reason"].as_deref() == Some("link-down") {
-        stats.insert("guard".into(), Some("on".into()));
-    }
+    let stats: BTreeMap<String, Option<String>> = con.ask(&format!("{family}.STATS {key}"));
     let fields = ["items", "capacity", "layers", "layout", "window", "guard", "rebuild_items"];
     let state = fields
         .map(|field| format!("{field}={}", stats[field].as_deref().unwrap_or("none")))

@@ -26,18 +26,17 @@ impl Specimens {
     pub fn check(&self, server: &Server) {
         for family in Family::ALL {
             check(&mut client(server, family));
-            check_guards(&mut client(server, family));
         }
     }
 
-    /// Asserts that the work that was under way can be finished.
+    /// Asserts that the work that was under way can be finished, as a log would finish it.
     pub fn finish(&self, server: &Server) {
         for (family, chunk) in Family::ALL.into_iter().zip(&self.withheld) {
             let client = &mut client(server, family);
             finish_loading(client, chunk);
             client.script(
-                "XF.REBUILD rebuilding COMMIT 2 => OK
-                 XF.GUARD rebuilding added fed a => [1, 1, 0]",
+                "XF.REBUILD rebuilding COMMIT 2 AT 1700000000000 => OK
+                 XF.MEXISTS rebuilding added fed a => [1, 1, 0]",
             );
         }
     }
@@ -97,12 +96,6 @@ pub fn create(client: &mut Client) -> Chunk {
     withheld
 }
 
-/// Asserts what holds of the specimens themselves, and not of copies.
-fn check_guards(client: &mut Client) {
-    client.script("XF.GUARD guarding a z => [1, 0] \n XF.GUARD rebuilding added fed => [1, 0]");
-}
-
-/// Asserts what holds of copies of the specimens too.
 pub fn check(client: &mut Client) {
     for key in ["grown", "loaded", "copied", "reserved"] {
         client.assert_finds(key, 0..ITEMS);
@@ -113,6 +106,7 @@ pub fn check(client: &mut Client) {
          XF.EXISTS bare a => 1
          XF.MEXISTS bulk a b c => [1, 1, 1]
          XF.CARD cleared => 0
+         XF.MEXISTS guarding a z => [1, 0]
          XF.GUARD distrusted a z => [1, 1]
          XF.MEXISTS rebuilding added fed => [1, 0]",
     );
@@ -132,11 +126,4 @@ pub fn check(client: &mut Client) {
 pub fn finish_loading(client: &mut Client, withheld: &Chunk) {
     assert_eq!(client.offer("loading", withheld), "OK");
     assert_eq!(client.digest_of("loading"), client.digest_of("grown"));
-}
-
-/// Turns the guards and rebuilds among the specimens into what a copy of them would be.
-pub fn replace_guards_by_copies(client: &mut Client) {
-    for key in ["guarding", "distrusted", "aborted", "rebuilding", "begun"] {
-        client.script(&format!("COPY {key} copy \n RENAME copy {key}"));
-    }
 }
