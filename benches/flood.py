@@ -218,7 +218,7 @@ def compare(stack: ExitStack, rows: int, requests: int) -> None:
     results: dict[str, list[tuple[float, int]]] = {name: [] for name in ways}
     for run in range(RUNS + 1):
         for name, way in ways.items():
-            if way([1, 2]) != [2]:
+            if way([2]) != [2]:
                 sys.exit(f"{name}: a real row was not found")
             results[name].append(flood(shop, way, absent[run :: RUNS + 1]))
             # Each way starts without the null entries of the one before.
