@@ -8,7 +8,9 @@
 //! | [`commands`] | Parses, acts and replies; a handler returns what it changed |
 //! | [`replay`] | What a change becomes in the stream, and how each dialect of a stream is read |
 //! | [`syntax`] | Options and bulk data |
-//! | `node` | What this process knows of itself: settings, limits, trust and totals |
+//! | `trust` | Whether a key may guard |
+//! | `memory` | How much a filter may take |
+//! | `node` | This process's settings, names and totals |
 //! | [`value`] | What a key holds, and its stored form |
 //! | [`filter`] | The filters, which know nothing of Redis |
 //! | `host` | Safe wrappers of the module API |
@@ -20,8 +22,10 @@ pub mod commands;
 pub mod filter;
 #[allow(unsafe_code)]
 mod host;
+mod memory;
 mod module;
 mod node;
 pub mod replay;
 pub mod syntax;
+mod trust;
 pub mod value;

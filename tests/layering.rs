@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use regex_lite::Regex;
 
 /// Each may use only those after it.
-const FOLDERS: [&str; 8] =
-    ["module", "commands", "replay", "syntax", "node", "value", "filter", "host"];
+const FOLDERS: [&str; 10] = [
+    "module", "commands", "replay", "syntax", "trust", "memory", "node", "value", "filter", "host",
+];
 
 fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(path)
@@ -66,7 +67,9 @@ fn no_layout_depends_on_another_but_for_the_bloom_filters_that_it_holds() {
 #[test]
 fn only_host_touches_the_module_api_or_is_unsafe() {
     let forbidden = Regex::new(r"redis_module|\bunsafe\b").unwrap();
-    for (file, code) in FOLDERS[..7].iter().flat_map(|folder| code_under(&source(folder))) {
+    for (file, code) in
+        FOLDERS[..FOLDERS.len() - 1].iter().flat_map(|folder| code_under(&source(folder)))
+    {
         assert!(!forbidden.is_match(&code), "{}", file.display());
     }
 }

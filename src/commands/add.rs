@@ -1,21 +1,22 @@
 //! Every command that adds items.
 
-use super::call::{Call, timeless, usable};
+use super::call::{Call, context_without_time, usable};
 use super::create::create;
 use super::items::{Bits, Items, group_of};
 use super::{Error, Result, window};
 use crate::filter::group::{Mask, first};
 use crate::filter::{self, Context, Family};
-use crate::node::{Limits, metrics};
-use crate::replay::{self, Add, Change, Creation, Known, Step};
+use crate::memory::Limits;
+use crate::node::{Sender, metrics};
+use crate::replay::{self, Add, Change, Creation, OnRepeat, Step};
 use crate::syntax::{self, Bulk, Cleaning, Form, Options, Packed};
 use crate::value::Entry;
 
 /// `BF.ADD`, `CF.ADD` and `CF.ADDNX`.
 #[inline(always)]
-pub fn add<'a>(call: &mut Call<'a>, known: Known) -> Result<Change<'a>> {
+pub fn add<'a>(call: &mut Call<'a>, on_repeat: OnRepeat) -> Result<Change<'a>> {
     let (items, outcome) = (Items::One(&call.args[0]), &mut Outcome::default());
-    let change = store(call, Order { options: &Options::NONE, items, known }, outcome)?;
+    let change = store(call, Request { options: &Options::NONE, items, on_repeat }, outcome)?;
     match outcome.refusal {
         Some(cause) => call.fail(Error::Add(cause)),
         None => call.reply.boolean(outcome.new.ones() > 0),
@@ -26,29 +27,33 @@ pub fn add<'a>(call: &mut Call<'a>, known: Known) -> Result<Change<'a>> {
 /// `BF.MADD`.
 pub fn madd<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let items = Items::Args(call.args);
-    store_and_answer_each(call, Order { options: &Options::NONE, items, known: Known::AddCopy })
+    store_and_answer_each(
+        call,
+        Request { options: &Options::NONE, items, on_repeat: OnRepeat::AddCopy },
+    )
 }
 
 /// `BF.INSERT`, `CF.INSERT` and `CF.INSERTNX`.
-pub fn insert<'a>(call: &mut Call<'a>, known: Known) -> Result<Change<'a>> {
+pub fn insert<'a>(call: &mut Call<'a>, on_repeat: OnRepeat) -> Result<Change<'a>> {
     let form = Form::Insert(call.family);
-    let (options, items) = replay::parse(form, call.key, call.args, || call.limits.must_obey())?;
-    check_origin(&options, &mut call.limits)?;
-    store_and_answer_each(call, Order { options: &options, items: Items::Args(items), known })
+    let (options, items) = replay::parse(form, call.key, call.args, || call.sender.is_replayed())?;
+    check_origin(&options, call.sender)?;
+    store_and_answer_each(call, Request { options: &options, items: Items::Args(items), on_repeat })
 }
 
 /// `BF.BULKADD` and `CF.BULKADD`.
 pub fn bulk_add<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let (options, args) = syntax::parse(Form::BulkAdd(call.family), call.args)?;
-    check_origin(&options, &mut call.limits)?;
-    let packed = replay::bulk_data(Bulk::parse(args)?, call.limits.must_obey()).check()?;
+    check_origin(&options, call.sender)?;
+    let packed = replay::bulk_data(Bulk::parse(args)?, call.sender.is_replayed()).check()?;
     if packed.is_empty() {
         usable(call.read()?.value())?;
         call.reply.count(0);
         return Ok(Change::Nothing);
     }
     let (items, outcome) = (Items::ToAdd(packed), &mut Outcome::default());
-    let change = store(call, Order { options: &options, items, known: Known::AddCopy }, outcome)?;
+    let change =
+        store(call, Request { options: &options, items, on_repeat: OnRepeat::AddCopy }, outcome)?;
     let (of, refused) = (outcome.new.len(), outcome.refused.ones());
     match outcome.refusal {
         Some(cause) => call.fail(Error::BulkAdd { taken: of as u64 - refused, of, cause }),
@@ -59,19 +64,20 @@ pub fn bulk_add<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 
 /// Refuses what would make a client's add lose items without a word.
 #[inline]
-fn check_origin(options: &Options, limits: &mut Limits) -> Result {
-    if options.refused.is_some() && !limits.must_obey() {
+fn check_origin(options: &Options, sender: &Sender) -> Result {
+    if options.refused.is_some() && !sender.is_replayed() {
         return Err(Error::RefusedByClient);
     }
-    window::check_unit(options, limits)
+    window::check_unit(options, sender)
 }
 
-fn store_and_answer_each<'a>(call: &mut Call<'a>, order: Order<'a, '_>) -> Result<Change<'a>> {
+fn store_and_answer_each<'a>(call: &mut Call<'a>, request: Request<'a, '_>) -> Result<Change<'a>> {
     let outcome = &mut Outcome::default();
-    let change = store(call, order, outcome)?;
-    let (reply, known, Outcome { new, refused, refusal, .. }) = (call.reply, order.known, outcome);
+    let change = store(call, request, outcome)?;
+    let (reply, on_repeat, Outcome { new, refused, refusal, .. }) =
+        (call.reply, request.on_repeat, outcome);
     let answer = |new: bool| {
-        if known == Known::Skip { reply.integer(new.into()) } else { reply.boolean(new) }
+        if on_repeat == OnRepeat::Skip { reply.integer(new.into()) } else { reply.boolean(new) }
     };
     let Some(cause) = *refusal else {
         reply.array(new.len());
@@ -88,7 +94,7 @@ fn store_and_answer_each<'a>(call: &mut Call<'a>, order: Order<'a, '_>) -> Resul
     for (new, refused) in new.iter().zip(refused.iter()).take(len) {
         match (refused, is_merely_full) {
             (false, _) => answer(new),
-            (true, true) if known == Known::AddCopy && has_booleans => reply.boolean(false),
+            (true, true) if on_repeat == OnRepeat::AddCopy && has_booleans => reply.boolean(false),
             (true, true) => reply.integer(-1),
             (true, false) => reply.error(&text),
         }
@@ -98,13 +104,13 @@ fn store_and_answer_each<'a>(call: &mut Call<'a>, order: Order<'a, '_>) -> Resul
 
 /// What an add asks for.
 #[derive(Clone, Copy)]
-struct Order<'a, 'o> {
+struct Request<'a, 'o> {
     options: &'o Options<'a>,
     items: Items<'a>,
-    known: Known,
+    on_repeat: OnRepeat,
 }
 
-/// What it did.
+/// What an add did.
 #[derive(Default)]
 struct Outcome {
     new: Bits,
@@ -114,13 +120,14 @@ struct Outcome {
     took_least_size: bool,
 }
 
-/// What it depended on or did besides, which a replica could not work out for itself.
-#[derive(Clone, Copy)]
+/// What an add depended on or did besides, which a replica could not work out for itself.
+#[derive(Clone, Copy, Default)]
 struct Circumstances {
     created: Option<Creation>,
-    /// A window's.
+    /// A window's time, and how far this machine's clock is ahead of that.
     time: Option<u64>,
     clock_lead: i64,
+    /// A window's new deadline.
     deadline: Option<u64>,
     lost_rebuild: bool,
 }
@@ -129,65 +136,63 @@ struct Circumstances {
 #[inline(always)]
 fn store<'a>(
     call: &mut Call<'a>,
-    order: Order<'a, '_>,
+    request: Request<'a, '_>,
     outcome: &mut Outcome,
 ) -> Result<Change<'a>> {
-    let (family, server, options) = (call.family, call.server, order.options);
-    let mut key = call.write()?;
-    let created = match key.usable()? {
-        Some(_) => None,
-        None if options.no_create => return Err(Error::NotFound),
-        None => Some(create(&mut key, family, options, server)?),
-    };
-    let (entry, limits) = key.existing()?;
-    let time = entry
-        .window_mut()
-        .map(|it| window::time_for_add(it, options, server.now(), limits))
-        .transpose()?;
-    let clock_lead = entry.filter().as_window().map_or(0, |window| window.clock_lead);
-    let (was_guarding, was_rebuilding) = (entry.proof().is_ok(), entry.rebuild().is_some());
-    add_items(
-        entry,
-        family,
-        order,
-        Context { now: time.unwrap_or(0), ..timeless() },
-        limits,
-        outcome,
-    );
-    let lost_rebuild = was_rebuilding && entry.rebuild().is_none();
-    let deadline = time.and_then(|_| window::keep_alive(&mut key, options, server));
-    key.resizes_only_by_asking = !was_rebuilding;
-    drop(key);
+    let (family, sender, options) = (call.family, call.sender, request.options);
+    let (mut circumstances, mut was_guarding) = (Circumstances::default(), false);
+    call.edit_key(
+        #[inline(always)]
+        |key| {
+            match key.usable()? {
+                None if options.no_create => return Err(Error::NotFound),
+                None => circumstances.created = Some(create(key, family, options, sender)?),
+                Some((entry, _)) => window::check_is_window(entry, options, sender)?,
+            }
+            let (entry, limits) = key.existing()?;
+            let mut context = context_without_time();
+            if let Some(window) = entry.window_mut() {
+                context.now = window::time_for_add(window, options, sender, limits)?;
+                (circumstances.time, circumstances.clock_lead) =
+                    (Some(context.now), window.clock_lead);
+            }
+            let was_rebuilding = entry.rebuild().is_some();
+            was_guarding = entry.proof().is_ok();
+            add_items(entry, family, request, context, limits, outcome);
+            circumstances.lost_rebuild = was_rebuilding && entry.rebuild().is_none();
+            if circumstances.time.is_some() {
+                circumstances.deadline = window::keep_alive(key, options, sender);
+            }
+            key.may_have_shrunk = was_rebuilding;
+            Ok(())
+        },
+    )?;
 
-    let is_cleaned = matches!(order.items, Items::ToAdd(Packed::Lines(_, Cleaning::Trim)));
-    if created.is_none()
-        && time.is_none()
-        && outcome.refusal.is_none()
-        && !lost_rebuild
-        && !is_cleaned
-    {
-        return Ok(Change::verbatim_if(outcome.changed));
-    }
+    let Circumstances { created, time, deadline, lost_rebuild, .. } = circumstances;
     if outcome.refusal.is_some() || lost_rebuild {
         report_losses(call, outcome, was_guarding, lost_rebuild);
     }
-    let circumstances = Circumstances { created, time, clock_lead, deadline, lost_rebuild };
-    if created.is_none() && deadline.is_none() && !lost_rebuild && !outcome.changed {
-        return Ok(Change::Nothing);
+    // Otherwise the items depended on the clock, on a limit, or on the cleaning of their lines.
+    let adds_verbatim = time.is_none()
+        && outcome.refusal.is_none()
+        && !matches!(request.items, Items::ToAdd(Packed::Lines(_, Cleaning::Trim)));
+    let only_added = created.is_none() && deadline.is_none() && !lost_rebuild;
+    if only_added && (adds_verbatim || !outcome.changed) {
+        return Ok(Change::verbatim_if(outcome.changed));
     }
-    Ok(Change::restated(|| steps(call, order, outcome, circumstances, is_cleaned)))
+    Ok(Change::restated(|| steps(call, request, outcome, circumstances, adds_verbatim)))
 }
 
 #[inline(always)]
 fn add_items(
     entry: &mut Entry,
     family: Family,
-    Order { options, items, known }: Order,
+    Request { options, items, on_repeat }: Request,
     context: Context,
     limits: &mut Limits,
     outcome: &mut Outcome,
 ) {
-    let if_absent = if known == Known::Skip { Mask::MAX } else { 0 };
+    let if_absent = if on_repeat == OnRepeat::Skip { Mask::MAX } else { 0 };
     items.for_each_group(
         #[inline(always)]
         |group| {
@@ -230,12 +235,12 @@ fn report_losses(call: &Call, outcome: &Outcome, was_guarding: bool, lost_rebuil
 #[inline(never)]
 fn steps<'a>(
     call: &Call<'a>,
-    order: Order<'a, '_>,
+    request: Request<'a, '_>,
     outcome: &Outcome,
     Circumstances { created, time, clock_lead, deadline, lost_rebuild }: Circumstances,
-    is_cleaned: bool,
+    adds_verbatim: bool,
 ) -> impl Iterator<Item = Step<'a>> + use<'a> {
-    let (args, packed) = match order.items {
+    let (args, packed) = match request.items {
         Items::One(item) => (std::slice::from_ref(item), None),
         Items::Args(args) => (args, None),
         Items::ToAdd(packed) | Items::ToLookUp(packed) => {
@@ -244,12 +249,12 @@ fn steps<'a>(
     };
     let refused =
         if outcome.refused.ones() > 0 { outcome.refused.bytes().into() } else { Vec::new() };
-    let add = if time.is_none() && refused.is_empty() && !is_cleaned {
+    let add = if adds_verbatim {
         Step::Verbatim
     } else {
-        let (known, took_least_size) = (order.known, outcome.took_least_size);
+        let (on_repeat, took_least_size) = (request.on_repeat, outcome.took_least_size);
         let lead = (clock_lead > 0).then_some(clock_lead as u64);
-        Step::Added(Add { args, packed, known, at: time, lead, took_least_size, refused })
+        Step::Added(Add { args, packed, on_repeat, at: time, lead, took_least_size, refused })
     };
     let (abort, add) = (lost_rebuild.then_some(Step::Aborted), outcome.changed.then_some(add));
     [created.map(Step::Created), abort, add, deadline.map(Step::MovedDeadline)]

@@ -2,13 +2,17 @@
 
 use std::ops::Deref;
 
-use super::table::{Access, Command};
-use super::{Error, Result};
+use super::command::{Access, Command};
+use super::{Error, Result, forecast};
 use crate::filter::{Context, Family};
 use crate::host::{Arg, Keys, ReadKey, Reply, Server, WriteKey};
-use crate::node::{Limits, forecast, metrics, names, settings};
+use crate::memory::Limits;
+use crate::node::{Sender, metrics, names, settings};
 use crate::replay::{self, Change};
 use crate::value::Entry;
+
+/// Parses, acts, replies, and returns what it changed.
+pub type Handler = for<'a> fn(&mut Call<'a>) -> Result<Change<'a>>;
 
 /// What a handler works with.
 pub struct Call<'a> {
@@ -20,6 +24,7 @@ pub struct Call<'a> {
     pub args: &'a [Arg],
     pub reply: Reply<'a>,
     pub server: Server<'a>,
+    pub sender: &'a Sender<'a>,
     pub limits: Limits<'a>,
     keys: Keys<'a>,
 }
@@ -27,17 +32,26 @@ pub struct Call<'a> {
 /// Runs a command, and makes what it changed known: to replicas and the AOF, then to `WATCH`, client
 /// caches and subscribers. It is inlined into each command's entry point.
 #[inline(always)]
-pub fn run<'a>(command: &'static Command, server: Server<'a>, keys: Keys<'a>, argv: &'a [Arg]) {
+pub fn run<'a>(
+    command: &'static Command,
+    handler: Handler,
+    server: Server<'a>,
+    keys: Keys<'a>,
+    argv: &'a [Arg],
+) {
     let (family, reply, access) = (command.family, server.reply(), command.access);
     let Some((key, args)) = command.split_arguments(argv) else {
         return reply.error(&Error::ARITY.text(command.name.get(), family));
     };
-    if let ([item], true) = (args, command.takes_items) {
+    if command.takes_items
+        && let [item] = args
+    {
         forecast::prefetch(item);
     }
-    let limits = Limits::new(server, access.is_refused_when_out_of_memory());
-    let mut call = Call { command, family, key, args, reply, server, limits, keys };
-    match (command.run)(&mut call) {
+    let sender = &Sender::new(server);
+    let limits = Limits::new(sender, access.is_refused_when_out_of_memory());
+    let mut call = Call { command, family, key, args, reply, server, sender, limits, keys };
+    match handler(&mut call) {
         Err(error) => call.fail(error),
         Ok(change) if access.writes() => {
             let key = (access != Access::Distrust).then_some(key);
@@ -64,14 +78,29 @@ impl<'a> Call<'a> {
         Ok(self.keys.read(name, names::types_of(self.family))?)
     }
 
+    /// Opens the key for `edit`, and afterwards brings the totals of memory up to date.
     #[inline(always)]
-    pub fn write(&mut self) -> Result<Writing<'_, 'a>> {
+    pub fn edit_key<T>(
+        &mut self,
+        edit: impl FnOnce(&mut OpenKey<'_, 'a>) -> Result<T>,
+    ) -> Result<T> {
         let mut key = self.keys.write(self.key, names::types_of(self.family))?;
         forecast::note(key.value().as_deref());
         if Limits::expiry_matters() {
             self.limits.key_expires = key.deadline().is_some();
         }
-        Ok(Writing { key, limits: &mut self.limits, resizes_only_by_asking: false })
+        let mut open = OpenKey { key, limits: &mut self.limits, may_have_shrunk: true };
+        let result = edit(&mut open);
+        if open.may_have_shrunk || open.limits.has_asked() {
+            if let Some(entry) = open.key.value() {
+                metrics::recount(entry);
+            }
+            // The filter that the server makes room for must not be the key that it evicts.
+            if open.limits.causes_eviction() {
+                open.key.mark_as_most_used();
+            }
+        }
+        result
     }
 
     /// Replies `OK`.
@@ -88,22 +117,22 @@ impl<'a> Call<'a> {
 
     /// Writes a line about the key to the log, unless the AOF is only repeating it.
     pub fn log(&self, event: &str) {
-        if !self.server.flags().is_loading() {
+        if !self.sender.flags().is_loading() {
             self.server.notice(&format!("{}: {event}", names::for_log(self.key)));
         }
     }
 }
 
 /// The command's key, open for writing, with the limits on its size.
-pub struct Writing<'k, 'a> {
+pub struct OpenKey<'k, 'a> {
     pub key: WriteKey<'k, Entry>,
     pub limits: &'k mut Limits<'a>,
-    /// Set by adds and deletes, which are quick enough that adding up the key's memory would show. It
-    /// is then only done if the filter has asked for more.
-    pub resizes_only_by_asking: bool,
+    /// Adding up the key's memory takes as long as an add. Growth shows in `limits`, so a command
+    /// that knows that nothing was freed clears this to skip that.
+    pub may_have_shrunk: bool,
 }
 
-impl<'a> Writing<'_, 'a> {
+impl<'a> OpenKey<'_, 'a> {
     /// The entry, if the key has one that can be used.
     #[inline(always)]
     pub fn usable(&mut self) -> Result<Option<(&mut Entry, &mut Limits<'a>)>> {
@@ -121,18 +150,8 @@ impl<'a> Writing<'_, 'a> {
     pub fn create(&mut self, mut entry: Entry, deadline: Option<u64>) {
         metrics::count_in(&mut entry);
         self.key.create(entry);
-        deadline.into_iter().for_each(|deadline| self.key.set_deadline(deadline));
-    }
-}
-
-impl Drop for Writing<'_, '_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.limits.has_asked() || !self.resizes_only_by_asking {
-            self.key.value().into_iter().for_each(metrics::recount);
-            if self.limits.causes_eviction() {
-                self.key.mark_as_most_used();
-            }
+        if let Some(deadline) = deadline {
+            self.key.set_deadline(deadline);
         }
     }
 }
@@ -153,7 +172,7 @@ pub fn existing<E: Deref<Target = Entry>>(entry: Option<E>) -> Result<E> {
 
 /// The context for a filter that is not a window.
 #[inline(always)]
-pub fn timeless() -> Context {
+pub fn context_without_time() -> Context {
     Context { kernel: settings::kernel(), now: 0 }
 }
 
@@ -162,6 +181,6 @@ pub fn timeless() -> Context {
 pub fn context_for(entry: &Entry, server: Server) -> Context {
     Context {
         now: entry.filter().as_window().map_or(0, |window| window.time_at(server.now())),
-        ..timeless()
+        ..context_without_time()
     }
 }

@@ -1,10 +1,10 @@
 //! Creating filters: `RESERVE`, and what every command that creates a key shares.
 
-use super::call::{Call, Writing};
+use super::call::{Call, OpenKey};
 use super::{Error, Result};
 use crate::filter::{Family, Filter, Spec};
-use crate::host::Server;
-use crate::node::Limits;
+use crate::memory::Limits;
+use crate::node::Sender;
 use crate::node::settings::MAX_SIZE;
 use crate::replay::{self, Change, Creation, Dialect, Step};
 use crate::syntax::{Form, Options};
@@ -12,26 +12,24 @@ use crate::value::Entry;
 
 /// `BF.RESERVE` and `CF.RESERVE`.
 pub fn reserve<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
-    let Call { family, server, key, args, .. } = *call;
-    let (options, _) = replay::parse(Form::Reserve(family), key, args, || call.limits.must_obey())?;
-    let mut key = call.write()?;
-    if key.key.value().is_some() {
-        return Err(Error::Exists);
-    }
-    let creation = create(&mut key, family, &options, server)?;
-    drop(key);
+    let Call { family, sender, key, args, .. } = *call;
+    let (options, _) = replay::parse(Form::Reserve(family), key, args, || sender.is_replayed())?;
+    let creation = call.edit_key(|key| match key.key.value() {
+        Some(_) => Err(Error::Exists),
+        None => create(key, family, &options, sender),
+    })?;
     call.acknowledge(Change::restated(|| [Step::Created(creation)]))
 }
 
 /// Gives a key that holds nothing the filter that `options` ask for.
 #[inline(never)]
 pub fn create(
-    key: &mut Writing,
+    key: &mut OpenKey,
     family: Family,
     options: &Options,
-    server: Server,
+    sender: &Sender,
 ) -> Result<Creation> {
-    let (creation, entry) = build(family, options, server, key.limits)?;
+    let (creation, entry) = build(family, options, sender, key.limits)?;
     key.create(entry, creation.deadline);
     Ok(creation)
 }
@@ -41,11 +39,11 @@ pub fn create(
 pub fn build(
     family: Family,
     options: &Options,
-    server: Server,
+    sender: &Sender,
     limits: &mut Limits,
 ) -> Result<(Creation, Entry)> {
-    let dialect = Dialect::of(options, limits.must_obey());
-    let creation = Creation::new(family, options, dialect, || server.now());
+    let dialect = Dialect::of(options, sender.is_replayed());
+    let creation = Creation::new(family, options, dialect, || sender.server.now());
     if let (Some(items), Dialect::Client) = (options.scale_target, dialect) {
         check_scales_to(creation.spec, items)?;
     }

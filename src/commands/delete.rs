@@ -1,9 +1,9 @@
 //! Every command that takes items away.
 
-use super::call::{Call, timeless};
+use super::call::{Call, context_without_time};
 use super::items::{Bits, Items};
+use super::lookup::look_up_in;
 use super::{Error, Result};
-use crate::filter::Layout;
 use crate::filter::group::first;
 use crate::replay::{self, Change, Step};
 use crate::syntax::is_word;
@@ -47,35 +47,39 @@ struct Outcome {
 /// ends at the first delete that finds nothing.
 #[inline(always)]
 fn delete(call: &mut Call, items: Items, says_no_compact: bool, outcome: &mut Outcome) -> Result {
-    let mut key = call.write()?;
-    let (entry, limits) = key.usable()?.ok_or(Error::NothingToDeleteFrom)?;
-    if entry.proof().is_ok_and(|proof| proof.max_lag.is_some()) {
-        if !limits.must_obey() {
-            items.for_each_group(|group| {
-                outcome.found.push(entry.filter().contains(group, timeless()), group.len());
-            });
-            return Ok(());
-        }
-        // A primary passes a delete on only once its own lease has ended.
-        entry.end_guard(Reason::Replica);
-    }
-    let is_replayed = || entry.filter().is_imported() && limits.must_obey();
-    let compaction = replay::compaction_for_del(says_no_compact, is_replayed);
-    let (mut has_stray, mut resized) = (false, false);
-    items.for_each_group(
+    let sender = call.sender;
+    let ended_guard = call.edit_key(
         #[inline(always)]
-        |group| {
-            let deleted = entry.delete(group, compaction, timeless(), limits);
-            outcome.found.push(deleted.removed, group.len());
-            outcome.changed |= deleted.removed != 0;
-            outcome.skipped_compaction |= deleted.skipped_compaction;
-            resized |= deleted.resized;
-            has_stray |= deleted.removed != first(group.len());
+        |key| {
+            let (entry, limits) = key.usable()?.ok_or(Error::NothingToDeleteFrom)?;
+            let context = context_without_time();
+            if entry.proof().is_ok_and(|proof| proof.max_lag.is_some()) {
+                if !sender.is_replayed() {
+                    look_up_in(entry, items, sender.server, &mut outcome.found);
+                    return Ok(false);
+                }
+                // A primary passes a delete on only once its own lease has ended.
+                entry.end_guard(Reason::Replica);
+            }
+            let is_replayed = || entry.filter().is_imported() && sender.is_replayed();
+            let compaction = replay::compaction_for_del(says_no_compact, is_replayed);
+            let (mut has_stray, mut resized) = (false, false);
+            items.for_each_group(
+                #[inline(always)]
+                |group| {
+                    let deleted = entry.delete(group, compaction, context, limits);
+                    outcome.found.push(deleted.removed, group.len());
+                    outcome.changed |= deleted.removed != 0;
+                    outcome.skipped_compaction |= deleted.skipped_compaction;
+                    resized |= deleted.resized;
+                    has_stray |= deleted.removed != first(group.len());
+                },
+            );
+            let ended_guard = has_stray && entry.end_guard(Reason::StrayDelete);
+            key.may_have_shrunk = resized;
+            Ok(ended_guard)
         },
-    );
-    let ended_guard = has_stray && entry.end_guard(Reason::StrayDelete);
-    key.resizes_only_by_asking = !resized;
-    drop(key);
+    )?;
     if ended_guard {
         call.log("the guard is off (stray-delete): a delete found nothing to remove");
     }
@@ -84,17 +88,20 @@ fn delete(call: &mut Call, items: Items, says_no_compact: bool, outcome: &mut Ou
 
 /// `CF.COMPACT`.
 pub fn compact<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
-    let changed = call.write()?.usable()?.map(|(entry, limits)| entry.compact(limits));
-    call.acknowledge(Change::verbatim_if(changed.ok_or(Error::NothingToCompact)?))
+    let changed = call.edit_key(|key| {
+        let (entry, limits) = key.usable()?.ok_or(Error::NothingToCompact)?;
+        Ok(entry.compact(limits))
+    })?;
+    call.acknowledge(Change::verbatim_if(changed))
 }
 
 /// `BF.CLEAR` and `CF.CLEAR`.
 pub fn clear<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
-    let mut key = call.write()?;
-    let (entry, limits) = key.existing()?;
-    let was_trusted = entry.proof().is_ok() || entry.trusted_rebuild().is_some();
-    let changed = entry.clear(limits).map_err(Error::Create)?;
-    drop(key);
+    let (was_trusted, changed) = call.edit_key(|key| {
+        let (entry, limits) = key.existing()?;
+        let was_trusted = entry.proof().is_ok() || entry.trusted_rebuild().is_some();
+        Ok((was_trusted, entry.clear(limits).map_err(Error::Create)?))
+    })?;
     if was_trusted {
         call.log("the guard and any rebuild have ended (cleared)");
     }

@@ -1,12 +1,12 @@
 //! `SCANDUMP` and `LOADCHUNK`.
 
-use super::call::{Call, Writing, existing};
-use super::{Error, Result};
+use super::call::{Call, OpenKey, existing};
+use super::{Error, Result, imported_dumps};
 use crate::filter::{self, Family, Resources};
-use crate::node::transfer::Incoming;
-use crate::node::{dumps, trust};
+use crate::node::loading::Incoming;
 use crate::replay::Change;
 use crate::syntax::number;
+use crate::trust;
 use crate::value::chunks::{self, Offer};
 
 pub fn scan_dump<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
@@ -17,17 +17,17 @@ pub fn scan_dump<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     }
     let key = call.read()?;
     let (entry, cursor) = (existing(key.value())?, cursor.ok_or(Error::BadScanCursor)?);
-    let imported = entry.filter().is_imported().then(|| dumps::Step {
+    let imported = entry.filter().is_imported().then(|| imported_dumps::Scan {
         key: call.key.as_ref(),
         client: call.server.client_id(),
         revision: entry.revision(),
     });
-    if cursor != 0 && imported.as_ref().is_some_and(|step| !step.may_continue_at(cursor)) {
+    if cursor != 0 && imported.as_ref().is_some_and(|scan| !scan.may_continue_at(cursor)) {
         return Err(Error::Filter(filter::Error::ChangedDuringDump));
     }
     let chunk = chunks::scan(entry, cursor, || call.server.now()).map_err(Error::Filter)?;
-    if let (Some(step), Some(chunk)) = (imported, &chunk) {
-        step.give_out(chunk.cursor);
+    if let (Some(scan), Some(chunk)) = (imported, &chunk) {
+        scan.give_out(chunk.cursor);
     }
     call.reply.array(2);
     call.reply.count(chunk.as_ref().map_or(0, |chunk| chunk.cursor));
@@ -46,12 +46,12 @@ pub fn load_chunk<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     };
     let offer = Offer::new(cursor, call.args[1].as_ref());
     let (family, incoming) = (call.family, Incoming { server: call.server, key: Some(call.key) });
-    let changed = load(&mut call.write()?, family, &offer, &incoming)?;
+    let changed = call.edit_key(|key| load(key, family, &offer, &incoming))?;
     call.acknowledge(Change::verbatim_if(changed))
 }
 
 /// A header starts the load, also in place of one that was left half done.
-fn load(key: &mut Writing, family: Family, offer: &Offer, incoming: &Incoming) -> Result<bool> {
+fn load(key: &mut OpenKey, family: Family, offer: &Offer, incoming: &Incoming) -> Result<bool> {
     let Some(half) = key.key.value() else {
         let entry = offer.begin(family, incoming, key.limits).map_err(Error::Load)?;
         let mut entry = entry.ok_or(Error::NotFound)?;
@@ -62,7 +62,7 @@ fn load(key: &mut Writing, family: Family, offer: &Offer, incoming: &Incoming) -
     if !half.is_loading() {
         return Err(Error::Exists);
     }
-    if !key.limits.must_obey() {
+    if !incoming.server.flags().is_replayed {
         offer.check_not_older(half).map_err(Error::Load)?;
     }
     if !offer.is_header() {

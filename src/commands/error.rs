@@ -27,6 +27,7 @@ pub enum Error {
     RefusedByClient,
     TimeNotInMilliseconds,
     CannotScaleTo { items: u64, limit: u64 },
+    NotAWindow,
     RebuildSyntax,
     RebuildRunning { seconds: u64 },
     JustPromoted { seconds: u64 },
@@ -106,6 +107,9 @@ impl Error {
                 "ERR provided VALIDATESCALETO causes bloom object to exceed memory limit: \
                  {items} items do not fit in bf-max-size {limit}"
             ),
+            Self::NotAWindow => "ERR the key holds a filter without a WINDOW, which never forgets, as \
+                 when a plain add has re-created it; DEL the key, and add with INSERT and WINDOW"
+                .into(),
             Self::RebuildSyntax => "ERR syntax error: expected BEGIN, ADD token item..., \
                  BULKADD token format data, COMMIT token, FRESH since until, ABORT [token] or DISTRUST"
                 .into(),
@@ -192,6 +196,10 @@ pub(crate) fn cause_of(error: filter::Error) -> String {
         NoMemoryLeft { bytes, left, limit } => {
             format!("it needs {bytes} more bytes, and only {left} are left under maxmemory {limit}")
         }
+        AboveMachineMemory { bytes, left, limit } => format!(
+            "it needs {bytes} more bytes, and only {left} are left of the {limit} that this machine \
+             or container has; maxmemory sets another limit"
+        ),
         OutOfMemory { bytes } => format!("the allocator has no {bytes} bytes to give"),
         TableLimit => "the filter has as many tables as cf-max-expansions allows".into(),
         ImportedTableLimit => "RedisBloom's layout errs more with each table, so it stops at \

@@ -7,9 +7,9 @@ use super::call::{Call, context_for, existing, usable};
 use super::{Error, Result, rebuild};
 use crate::filter::{Encoding, LayerSummary, Layout, RangeSummary, Summary};
 use crate::host::{Reply, Server};
-use crate::node::trust;
 use crate::replay::Change;
 use crate::syntax::is_word;
+use crate::trust;
 use crate::value::{Entry, Guard, Reason};
 
 #[derive(Clone, Copy)]

@@ -4,9 +4,9 @@ use super::call::Call;
 use super::{Error, Result};
 use crate::filter::Layout;
 use crate::host::{Arg, Server};
-use crate::node::{replicas, trust};
 use crate::replay::{Change, RelayedLease};
 use crate::syntax::{self, Form, Options, number};
+use crate::trust::{self, replicas};
 use crate::value::{Entry, Moment, Proof};
 
 pub fn fresh<'a>(
@@ -17,20 +17,20 @@ pub fn fresh<'a>(
 ) -> Result<Change<'a>> {
     let (since, until) = number(since).zip(number(until)).ok_or(Error::FreshSyntax)?;
     let (options, _) = syntax::parse(Form::Fresh(call.family), args)?;
-    let (server, flags) = (call.server, call.limits.flags());
-    let mut key = call.write()?;
-    let entry = key.key.value().filter(|entry| !entry.is_loading());
-    let relayed = if options.seed.is_none() {
-        let entry = entry.filter(|_| !flags.is_replica()).ok_or(Error::NoLease)?;
-        renew(entry, since, until, &options, server)?
-    } else {
+    let (server, flags) = (call.server, call.sender.flags());
+    let relayed = call.edit_key(|key| {
+        let entry = key.key.value().filter(|entry| !entry.is_loading());
+        if options.seed.is_none() {
+            let entry = entry.filter(|_| !flags.is_replica()).ok_or(Error::NoLease)?;
+            return renew(entry, since, until, &options, server);
+        }
+        // With a seed, it is a primary's relayed lease.
         // A slot's migration, or a tool that forwards the stream, brings these to primaries too.
-        if let Some(entry) = entry.filter(|_| flags.is_replica() && flags.must_obey) {
+        if let Some(entry) = entry.filter(|_| flags.is_replica() && flags.is_replayed) {
             adopt(entry, since, until, &options, trust::now(server));
         }
-        None
-    };
-    drop(key);
+        Ok(None)
+    })?;
     call.acknowledge(Change::Lease(relayed.map(Box::new)))
 }
 

@@ -1,13 +1,14 @@
 //! Every command that asks about items.
 
 use super::Result;
-use super::call::{Call, context_for, timeless, usable};
+use super::call::{Call, context_for, context_without_time, usable};
 use super::items::{Bits, Items};
 use crate::filter::Layout;
 use crate::host::Server;
-use crate::node::{metrics, trust};
+use crate::node::metrics;
 use crate::replay::Change;
 use crate::syntax::Bulk;
+use crate::trust;
 use crate::value::Entry;
 
 /// Looks the items up in the key's filter. A missing key holds nothing.
@@ -23,7 +24,7 @@ fn look_up(call: &Call, items: Items, found: &mut Bits) -> Result {
 }
 
 #[inline(always)]
-fn look_up_in(entry: &Entry, items: Items, server: Server, found: &mut Bits) {
+pub fn look_up_in(entry: &Entry, items: Items, server: Server, found: &mut Bits) {
     let context = context_for(entry, server);
     items.for_each_group(
         #[inline(always)]
@@ -97,7 +98,8 @@ pub fn bulk_exists<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 pub fn count<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let key = call.read()?;
     let item = call.args[0].as_ref();
-    let copies = usable(key.value())?.map_or(0, |entry| entry.filter().copies(item, timeless()));
+    let copies =
+        usable(key.value())?.map_or(0, |entry| entry.filter().copies(item, context_without_time()));
     record(1, copies.min(1));
     call.reply.count(copies);
     Ok(Change::Nothing)

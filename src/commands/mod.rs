@@ -3,10 +3,13 @@
 
 mod add;
 mod call;
+pub(crate) mod command;
 mod create;
 mod delete;
 mod dump;
 mod error;
+mod forecast;
+mod imported_dumps;
 mod inspect;
 mod items;
 mod lease;

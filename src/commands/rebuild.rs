@@ -1,15 +1,17 @@
 //! `REBUILD`, which fills a new generation beside the live one, and `DISTRUST`.
 
-use super::call::{Call, Writing, timeless};
+use super::call::{Call, OpenKey, context_without_time};
 use super::create::build;
 use super::items::Items;
 use super::{Error, Result, cause_of, lease, window};
 use crate::filter::Layout;
 use crate::host::{Arg, Server};
-use crate::node::{Limits, metrics, trust};
+use crate::memory::Limits;
+use crate::node::metrics;
 use crate::replay::{Change, Dialect, NextGeneration, Step};
 use crate::syntax::{self, Bulk, Form, Options, is_word, number};
-use crate::value::{Entry, Proof, Reason, Rebuild};
+use crate::trust;
+use crate::value::{Entry, Moment, Proof, Reason, Rebuild};
 
 /// A new generation with less than one part in this many of the old one's items is taken for the
 /// result of a failed export.
@@ -38,7 +40,7 @@ pub fn rebuild<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 
 /// The entry, if it has a rebuild, and that is the one that any `token` names.
 fn rebuilding<'k, 'a>(
-    key: &'k mut Writing<'_, 'a>,
+    key: &'k mut OpenKey<'_, 'a>,
     token: Option<&Arg>,
 ) -> Result<(&'k mut Entry, &'k mut Limits<'a>)> {
     let (entry, limits) = key.usable()?.ok_or(Error::NoRebuild)?;
@@ -53,20 +55,13 @@ pub fn can_be_committed(rebuild: &Rebuild, server: Server) -> bool {
 }
 
 fn begin<'a>(call: &mut Call<'a>, args: &[Arg]) -> Result<Change<'a>> {
-    let (family, server, now) = (call.family, call.server, trust::now(call.server));
+    let (family, sender, now) = (call.family, call.sender, trust::now(call.server));
     let (options, _) = syntax::parse(Form::Begin(family), args)?;
-    window::check_unit(&options, &mut call.limits)?;
-    let dialect = Dialect::of(&options, call.limits.must_obey());
+    window::check_unit(&options, call.sender)?;
+    let dialect = Dialect::of(&options, call.sender.is_replayed());
     // `AT` shows a `BEGIN` from a log that a client pipes in.
     let is_original =
-        dialect == Dialect::Client && options.at.is_none() && !server.flags().is_replica();
-    let mut key = call.write()?;
-    let running = key.usable()?.and_then(|(entry, _)| entry.trusted_rebuild());
-    let takes_over = running.is_some();
-    if is_original {
-        check_may_begin(running, &options, now.unix_ms)?;
-    }
-
+        dialect == Dialect::Client && options.at.is_none() && !sender.flags().is_replica();
     let start = |entry: &mut Entry, limits: &mut Limits| {
         let next = NextGeneration::new(entry.filter(), &options, dialect, now.unix_ms)
             .ok_or(Error::RebuildWindow)?;
@@ -81,18 +76,22 @@ fn begin<'a>(call: &mut Call<'a>, args: &[Arg]) -> Result<Change<'a>> {
         }
         Ok::<_, Error>(next)
     };
-    let (created, next) = match key.usable()? {
-        Some((entry, limits)) => (None, start(entry, limits)?),
-        None => {
-            // The live filter of a new key only has to take the adds that come meanwhile.
-            let small = Options { error: options.error, sizing: options.sizing, ..Options::NONE };
-            let (creation, mut entry) = build(family, &small, server, key.limits)?;
-            let next = start(&mut entry, key.limits)?;
-            key.create(entry, None);
-            (Some(creation), next)
+    let (created, next, takes_over) = call.edit_key(|key| {
+        let running = key.usable()?.and_then(|(entry, _)| entry.trusted_rebuild());
+        let takes_over = running.is_some();
+        if is_original {
+            check_may_begin(running, &options, now.unix_ms)?;
         }
-    };
-    drop(key);
+        if let Some((entry, limits)) = key.usable()? {
+            return Ok((None, start(entry, limits)?, takes_over));
+        }
+        // The live filter of a new key only has to take the adds that come meanwhile.
+        let small = Options { error: options.error, sizing: options.sizing, ..Options::NONE };
+        let (creation, mut entry) = build(family, &small, sender, key.limits)?;
+        let next = start(&mut entry, key.limits)?;
+        key.create(entry, None);
+        Ok((Some(creation), next, false))
+    })?;
     call.log(if takes_over { "a rebuild took over from a silent one" } else { "a rebuild began" });
     call.reply.bulk(next.terms.token.to_string().as_bytes());
     Ok(Change::restated(|| created.map(Step::Created).into_iter().chain([Step::Began(next)])))
@@ -117,30 +116,31 @@ fn check_may_begin(running: Option<&Rebuild>, options: &Options, now: u64) -> Re
 }
 
 fn feed<'a>(call: &mut Call<'a>, token: &Arg, items: Items) -> Result<Change<'a>> {
-    let now = call.server.now();
-    let mut key = call.write()?;
-    let (entry, limits) = rebuilding(&mut key, Some(token))?;
-    // A worker need not finish a scan that it cannot commit. A rebuild that began elsewhere takes
-    // its items all the same, since the stream that brings them may commit it.
-    if entry.rebuild().is_some_and(|it| it.claim.has_lost_proof()) && !limits.must_obey() {
-        return Err(Error::NoRebuild);
-    }
+    let (now, sender) = (call.server.now(), call.sender);
     let (mut rows, mut new, mut changed, mut refusal) = (0, 0, false, None);
-    items.for_each_group(|group| {
-        let added = entry.feed_rebuild(group, 0, timeless(), limits);
-        new += u64::from(added.new.count_ones());
-        changed |= added.changed;
-        refusal = refusal.or(added.refusal);
-        rows += group.len() as u64;
-        metrics::GROWTHS.add(added.growths);
-        metrics::REFUSALS.add(added.refused.count_ones());
-    });
-    metrics::ADDS.add(rows);
-    if let Some(rebuild) = entry.rebuild_mut() {
-        rebuild.heard_at = now;
-        rebuild.rows += rows;
-    }
-    drop(key);
+    call.edit_key(|key| {
+        let (entry, limits) = rebuilding(key, Some(token))?;
+        // A worker need not finish a scan that it cannot commit. A rebuild that began elsewhere takes
+        // its items all the same, since the stream that brings them may commit it.
+        if entry.rebuild().is_some_and(|it| it.claim.has_lost_proof()) && !sender.is_replayed() {
+            return Err(Error::NoRebuild);
+        }
+        items.for_each_group(|group| {
+            let added = entry.feed_rebuild(group, 0, context_without_time(), limits);
+            new += u64::from(added.new.count_ones());
+            changed |= added.changed;
+            refusal = refusal.or(added.refusal);
+            rows += group.len() as u64;
+            metrics::GROWTHS.add(added.growths);
+            metrics::REFUSALS.add(added.refused.count_ones());
+        });
+        metrics::ADDS.add(rows);
+        if let Some(rebuild) = entry.rebuild_mut() {
+            rebuild.heard_at = now;
+            rebuild.rows += rows;
+        }
+        Ok(())
+    })?;
     if let Some(cause) = refusal {
         call.log(&format!(
             "the rebuild was dropped, because it refused an item: {}",
@@ -155,43 +155,49 @@ fn feed<'a>(call: &mut Call<'a>, token: &Arg, items: Items) -> Result<Change<'a>
 
 fn commit<'a>(call: &mut Call<'a>, token: &Arg, args: &[Arg]) -> Result<Change<'a>> {
     let (options, _) = syntax::parse(Form::Commit(call.family), args)?;
-    window::check_unit(&options, &mut call.limits)?;
-    let (server, now) = (call.server, trust::now(call.server));
-    // As for `BEGIN`. Refusing the swap would lose the items that the log sent to the rebuild.
-    let is_replayed = call.limits.must_obey() || options.at.is_some();
-    let mut key = call.write()?;
-    let (entry, limits) = rebuilding(&mut key, Some(token))?;
-    let rebuild = entry.rebuild().filter(|it| is_replayed || can_be_committed(it, server));
-    let rebuild = rebuild.ok_or(Error::NoRebuild)?;
-    if !options.force && !limits.must_obey() {
-        check_size(rebuild, entry.guard().and_then(|guard| guard.rows))?;
-    }
-    let (token, items, rows) = (rebuild.terms.token, rebuild.next.count(), rebuild.rows);
-    let proof = match rebuild.claim.proof() {
-        Ok(&begun) if !is_replayed => {
-            // The new generation has had every add since it began, and so those of later renewals.
-            let as_of = match entry.proof() {
-                Ok(old) if old.feed == begun.feed && old.as_of.age(now) < begun.as_of.age(now) => {
-                    old.as_of
-                }
-                _ => begun.as_of,
-            };
-            Ok(Proof { as_of, committed_at: now.unix_ms, missed: options.missed, ..begun })
+    window::check_unit(&options, call.sender)?;
+    let (server, sender, now) = (call.server, call.sender, trust::now(call.server));
+    // `AT` shows a log here too. Refusing its swap would lose the items that the log sent to the rebuild.
+    let is_from_log = sender.is_replayed() || options.at.is_some();
+    let (token, items, verdict) = call.edit_key(|key| {
+        let (entry, limits) = rebuilding(key, Some(token))?;
+        let rebuild = entry.rebuild().filter(|it| is_from_log || can_be_committed(it, server));
+        let rebuild = rebuild.ok_or(Error::NoRebuild)?;
+        if !options.force && !sender.is_replayed() {
+            check_size(rebuild, entry.guard().and_then(|guard| guard.rows))?;
         }
-        _ => Err(trust::reason_for_foreign(server)),
-    };
-    let guard = entry.commit_rebuild(limits).ok_or(Error::NoRebuild)?;
-    guard.rows = proof.is_ok().then_some(rows);
-    guard.claim = trust::claim_for_guard(proof);
-    let state = match trust::verdict(&guard.claim, server) {
+        let (token, items, rows) = (rebuild.terms.token, rebuild.next.count(), rebuild.rows);
+        let proof = match rebuild.claim.proof() {
+            Ok(&begun) if !is_from_log => {
+                let as_of = proven_until(&begun, entry.proof().ok(), now);
+                Ok(Proof { as_of, committed_at: now.unix_ms, missed: options.missed, ..begun })
+            }
+            _ => Err(trust::reason_for_foreign(server)),
+        };
+        let guard = entry.commit_rebuild(limits).ok_or(Error::NoRebuild)?;
+        guard.rows = proof.is_ok().then_some(rows);
+        guard.claim = trust::claim_for_guard(proof);
+        Ok((token, items, trust::verdict(&guard.claim, server)))
+    })?;
+    let state = match verdict {
         Ok(()) => "on",
         Err(Reason::Lagging) => "lagging",
         Err(_) => "off",
     };
-    drop(key);
     call.log(&format!("a rebuild of {items} items was committed, and the guard is {state}"));
     let at = options.at.unwrap_or(now.unix_ms);
     call.acknowledge(Change::restated(|| [Step::Committed { token, at }]))
+}
+
+/// The new generation has had every add since it began, and so those that the `old` guard's later
+/// renewals vouch for.
+fn proven_until(begun: &Proof, old: Option<&Proof>, now: Moment) -> Moment {
+    match old {
+        Some(old) if old.feed == begun.feed && old.as_of.age(now) < begun.as_of.age(now) => {
+            old.as_of
+        }
+        _ => begun.as_of,
+    }
 }
 
 /// Refuses what looks like the result of a failed export. Rows are compared where the last rebuild's
@@ -209,10 +215,10 @@ fn check_size(rebuild: &Rebuild, rows_before: Option<u64>) -> Result {
 }
 
 fn abort<'a>(call: &mut Call<'a>, token: Option<&Arg>) -> Result<Change<'a>> {
-    let aborted =
-        rebuilding(&mut call.write()?, token).map(|(entry, limits)| entry.abort_rebuild(limits));
+    let aborted = call
+        .edit_key(|key| rebuilding(key, token).map(|(entry, limits)| entry.abort_rebuild(limits)));
     // Version 0.2 dropped a dead rebuild unannounced, so nodes that followed it may differ in those.
-    if aborted.is_err() && call.limits.must_obey() {
+    if aborted.is_err() && call.sender.is_replayed() {
         return call.acknowledge(Change::Nothing);
     }
     aborted?;
@@ -221,12 +227,12 @@ fn abort<'a>(call: &mut Call<'a>, token: Option<&Arg>) -> Result<Change<'a>> {
 }
 
 fn distrust<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
-    let mut key = call.write()?;
-    let changed =
-        key.usable()?.is_some_and(|(entry, limits)| entry.distrust(Reason::Distrusted, limits));
-    // This is how users give a key of format 1 its new type, on replicas too.
-    let has_new_type = key.key.has_new_type;
-    drop(key);
+    let (changed, has_new_type) = call.edit_key(|key| {
+        let changed =
+            key.usable()?.is_some_and(|(entry, limits)| entry.distrust(Reason::Distrusted, limits));
+        // This is how users give a key of format 1 its new type, on replicas too.
+        Ok((changed, key.key.has_new_type))
+    })?;
     if changed {
         call.log("the guard and any rebuild have ended (distrusted)");
     }

@@ -2,120 +2,19 @@
 
 use std::ffi::CStr;
 
-use self::Access::*;
-use super::call::{self, Call};
-use super::{Result, add, create, delete, dump, inspect, lookup, merge, rebuild};
+use super::call::{self, Handler};
+use super::command::{Access::*, Command};
+use super::{add, create, delete, dump, inspect, lookup, merge, rebuild};
 use crate::filter::Family;
-use crate::host::{Arg, EntryPoint, Invoke, KeyUse, Keys, Param, Server, Value};
+use crate::host::{Arg, EntryPoint, Invoke, Keys, Server};
 use crate::node::names::Name;
-use crate::replay::{Change, Known};
+use crate::replay::OnRepeat;
 use crate::syntax::params::*;
-
-type Handler = for<'a> fn(&mut Call<'a>) -> Result<Change<'a>>;
-
-pub struct Command {
-    pub name: Name,
-    pub family: Family,
-    pub access: Access,
-    pub(super) run: Handler,
-    pub params: &'static [Param],
-    pub complexity: &'static CStr,
-    pub summary: &'static CStr,
-    /// Whether the argument after the key is an item.
-    pub(super) takes_items: bool,
-    word_counts: (usize, Option<usize>),
-}
-
-/// Command flags, ACL categories and tips, in RedisBloom's combinations.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Access {
-    Reserve,
-    Add,
-    Delete,
-    /// Has to work on a server that is out of memory, and checks what it allocates itself.
-    Maintain,
-    /// Has no key.
-    Distrust,
-    Count,
-    Describe,
-    Read,
-    /// Its answer can change while its key does not.
-    ReadAfresh,
-}
-
-impl Access {
-    #[inline(always)]
-    pub fn writes(self) -> bool {
-        match self {
-            Reserve | Add | Delete | Maintain | Distrust => true,
-            Count | Describe | Read | ReadAfresh => false,
-        }
-    }
-
-    #[inline(always)]
-    pub fn is_refused_when_out_of_memory(self) -> bool {
-        matches!(self, Reserve | Add)
-    }
-
-    pub fn flags(self) -> &'static CStr {
-        match self {
-            Reserve | Add => c"write deny-oom",
-            Delete | Distrust => c"write fast",
-            Maintain => c"write",
-            Count | Describe | Read | ReadAfresh => c"readonly fast",
-        }
-    }
-
-    pub fn categories(self) -> &'static str {
-        match self {
-            Reserve => "write fast",
-            Add | Delete | Maintain => "write",
-            Distrust => "write fast dangerous",
-            Count | Describe => "read fast",
-            Read | ReadAfresh => "read",
-        }
-    }
-
-    pub fn tips(self) -> Option<&'static CStr> {
-        match self {
-            Describe | ReadAfresh => Some(c"dont_cache"),
-            Distrust => Some(c"request_policy:all_shards response_policy:all_succeeded"),
-            Reserve | Add | Delete | Maintain | Count | Read => None,
-        }
-    }
-}
-
-impl Command {
-    /// Counting the name; negative for "at least".
-    pub fn arity(&self) -> i32 {
-        let (least, most) = self.word_counts;
-        (least as i32 + 1) * if most == Some(least) { 1 } else { -1 }
-    }
-
-    pub fn key_use(&self) -> KeyUse {
-        match self.params.iter().filter(|param| matches!(param.value, Value::Key(_))).count() {
-            0 => KeyUse::None,
-            1 if self.access.writes() => KeyUse::WritesFirst,
-            1 => KeyUse::ReadsFirst,
-            _ => KeyUse::WritesFirstAndReadsRest,
-        }
-    }
-
-    /// The key and the arguments after it, if their number is right. Redis 6.2 checks no arity for
-    /// modules.
-    #[inline(always)]
-    pub(super) fn split_arguments<'a>(&self, argv: &'a [Arg]) -> Option<(&'a Arg, &'a [Arg])> {
-        let (least, most) = self.word_counts;
-        let has_right_number =
-            (least + 1..=most.map_or(usize::MAX, |most| most + 1)).contains(&argv.len());
-        argv[usize::from(self.access != Distrust)..].split_first().filter(|_| has_right_number)
-    }
-}
 
 /// Lists each command with a function of its own for the server to call, into which the compiler
 /// can fold all that the table says of it.
 macro_rules! commands {
-    ($($name:literal, $access:expr, $run:expr, $params:expr, $complexity:expr, $summary:literal;)*) => {
+    ($($name:literal, $access:expr, $run:expr, $params:expr, $complexity:expr, $summary:literal $(, since $since:literal)?;)*) => {
         pub static COMMANDS: &[(&Command, EntryPoint)] = &[$({
             const COMMAND: &Command = &Command {
                 name: match CStr::from_bytes_with_nul(concat!("i", $name, "\0").as_bytes()) {
@@ -124,10 +23,10 @@ macro_rules! commands {
                 },
                 family: if $name.as_bytes()[0] == b'b' { Family::Bloom } else { Family::Cuckoo },
                 access: $access,
-                run: $run,
                 params: $params,
                 complexity: $complexity,
                 summary: $summary,
+                since: [$($since,)? c"0.1.0"][0],
                 takes_items: takes_items($params),
                 word_counts: word_counts($params),
             };
@@ -135,7 +34,7 @@ macro_rules! commands {
             impl Invoke for This {
                 #[inline(always)]
                 fn invoke<'a>(server: Server<'a>, keys: Keys<'a>, argv: &'a [Arg]) {
-                    call::run(COMMAND, server, keys, argv);
+                    call::run(COMMAND, $run, server, keys, argv);
                 }
             }
             (COMMAND, EntryPoint::of::<This>())
@@ -143,10 +42,10 @@ macro_rules! commands {
     };
 }
 
-const ADD: Handler = |call| add::add(call, Known::AddCopy);
-const ADDNX: Handler = |call| add::add(call, Known::Skip);
-const INSERT: Handler = |call| add::insert(call, Known::AddCopy);
-const INSERTNX: Handler = |call| add::insert(call, Known::Skip);
+const ADD: Handler = |call| add::add(call, OnRepeat::AddCopy);
+const ADDNX: Handler = |call| add::add(call, OnRepeat::Skip);
+const INSERT: Handler = |call| add::insert(call, OnRepeat::AddCopy);
+const INSERTNX: Handler = |call| add::insert(call, OnRepeat::Skip);
 
 const CONSTANT: &CStr = c"O(1)";
 const PER_LAYER: &CStr = c"O(L) for L layers";
@@ -177,7 +76,7 @@ commands! {
     "bf.rebuild", Maintain, rebuild::rebuild, REBUILD, PER_ITEM,
         c"Fills a new generation of the filter while the old one answers.";
     "bf.distrust", Distrust, rebuild::distrust_all, BF_DISTRUST, c"O(G) for G guards",
-        c"Ends every guard and rebuild on the server, of both families.";
+        c"Ends every guard and rebuild on the server, of both families.", since c"0.2.0";
     "bf.merge", Add, merge::merge, BF_MERGE, PER_BYTE,
         c"Unites filters of the same shape and seed.";
     "bf.clear", Maintain, delete::clear, ONLY_KEY, CONSTANT,
@@ -204,7 +103,7 @@ commands! {
         c"Adds a copy of each item, creating the filter with the given options if need be.";
     "cf.insertnx", Add, INSERTNX, CF_INSERT, PER_ITEM,
         c"Adds each item unless it may have been added.";
-    "cf.bulkadd", Add, add::bulk_add, CF_BULKADD, PER_ITEM,
+    "cf.bulkadd", Add, add::bulk_add, BULK, PER_ITEM,
         c"Adds a copy of each item packed in one argument.";
     "cf.exists", Read, lookup::exists, ONE_ITEM, PER_LAYER,
         c"Tells whether an item may have been added.";

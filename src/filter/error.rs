@@ -15,6 +15,8 @@ pub enum Error {
     AboveMemoryLimit { bytes: u64, limit: u64 },
     /// It would pass that limit together with what else is there.
     NoMemoryLeft { bytes: u64, left: u64, limit: u64 },
+    /// It would pass the memory of the machine or container.
+    AboveMachineMemory { bytes: u64, left: u64, limit: u64 },
     /// The allocator failed.
     OutOfMemory { bytes: u64 },
     /// A cuckoo filter has as many tables as it may.

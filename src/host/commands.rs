@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
-use super::{Arg, Keys, Loading, OK, Param, Server, c_text, check, docs};
+use super::{Arg, Keys, OK, Param, Registrar, Server, c_text, check, docs};
 
 /// The server passes a callback no data of ours, so each command is a type of its own.
 pub trait Invoke {
@@ -54,7 +54,7 @@ pub struct Command<'a> {
     pub name: &'a CStr,
     pub entry_point: EntryPoint,
     pub flags: &'a CStr,
-    /// The server's own ACL categories, and one that [the module has added](Loading::add_category).
+    /// The server's own ACL categories, and one that [the module has added](Registrar::add_category).
     pub categories: (&'a str, Option<&'a str>),
     pub keys: KeyUse,
     /// Counting the name; negative for "at least".
@@ -66,7 +66,7 @@ pub struct Command<'a> {
     pub since: &'a CStr,
 }
 
-impl Loading<'_> {
+impl Registrar<'_> {
     /// Makes an ACL category, and tells whether the server has such a thing.
     pub fn add_category(self, name: &str) -> bool {
         let name = c_text(name);

@@ -7,7 +7,7 @@ use std::mem::ManuallyDrop;
 use redis_module::raw::{self, RedisModuleString};
 
 use super::strings::OwnedString;
-use super::{Arg, ERR, Loading, OK, c_text, check};
+use super::{Arg, ERR, OK, Registrar, c_text, check};
 
 /// A setting whose value is text.
 pub trait Config: Sync + 'static {
@@ -19,7 +19,7 @@ pub trait Config: Sync + 'static {
     fn set(&self, text: &[u8]) -> Result<(), String>;
 }
 
-impl Loading<'_> {
+impl Registrar<'_> {
     /// The present values become the defaults, so that the configuration file overrides them.
     pub fn add_configs<C: Config>(self, configs: &[&'static C]) -> Result<(), String> {
         // SAFETY: the context is the loading one, the server copies the strings, and each setting is

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw::{self, RedisModuleIO, RedisModuleString, RedisModuleType};
 
-use super::{Arg, Defrag, ERR, Loading, OK, Rdb, Rewrite, check};
+use super::{Arg, Defrag, ERR, OK, Rdb, Registrar, Rewrite, check};
 
 /// The server pairs each value with its type, and leaves that pair out of `MEMORY USAGE`.
 const VALUE_WRAPPER_BYTES: usize = 2 * size_of::<usize>();
@@ -52,7 +52,7 @@ impl<V> DataType<V> {
     }
 }
 
-impl Loading<'_> {
+impl Registrar<'_> {
     pub fn add_type<C: Callbacks>(
         self,
         data_type: &DataType<C::Value>,
@@ -108,7 +108,9 @@ unsafe extern "C" fn rdb_load<C: Callbacks>(
 unsafe extern "C" fn rdb_save<C: Callbacks>(io: *mut RedisModuleIO, value: *mut c_void) {
     // SAFETY: the stream and the value are live during this callback.
     let (mut out, value) = unsafe { (Rdb::new(io), value_of::<C>(value)) };
-    value.inspect(|value| C::save(value, &mut out));
+    if let Some(value) = value {
+        C::save(value, &mut out);
+    }
 }
 
 unsafe extern "C" fn aof_rewrite<C: Callbacks>(
@@ -118,7 +120,9 @@ unsafe extern "C" fn aof_rewrite<C: Callbacks>(
 ) {
     // SAFETY: the stream, the key and the value are live during this callback.
     let (mut out, value) = unsafe { (Rewrite::new(io, key), value_of::<C>(value)) };
-    value.inspect(|value| C::rewrite(value, &mut out));
+    if let Some(value) = value {
+        C::rewrite(value, &mut out);
+    }
 }
 
 unsafe extern "C" fn mem_usage<C: Callbacks>(value: *const c_void) -> usize {

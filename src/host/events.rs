@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent};
 
-use super::{Loading, Server, check, is_valkey};
+use super::{Registrar, Server, check, is_valkey};
 
 /// Something that has happened to the server.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,7 +74,7 @@ unsafe extern "C" fn on_event<L: Listener>(
     }
 }
 
-impl Loading<'_> {
+impl Registrar<'_> {
     pub fn listen<L: Listener>(self) -> Result<(), String> {
         // SAFETY: the context is live, and the callback reads none of an event's data.
         let subscribe = |id| unsafe {

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use redis_module::raw::{RedisModuleInfoCtx, RedisModuleServerInfoData};
 
-use super::{Loading, Server, c_text, check};
+use super::{Registrar, Server, c_text, check};
 
 /// One section of `INFO`.
 pub struct Report(*mut RedisModuleServerInfoData);
@@ -56,7 +56,7 @@ extern "C" fn report<S: InfoSection>(ctx: *mut RedisModuleInfoCtx, _for_crash_re
     }
 }
 
-impl Loading<'_> {
+impl Registrar<'_> {
     pub fn add_info<S: InfoSection>(self) -> Result<(), String> {
         // SAFETY: the context is live, and `report` has the signature of an INFO callback.
         check(unsafe { api!(RedisModule_RegisterInfoFunc)(self.0.ctx, Some(report::<S>)) }, c"INFO")

@@ -210,6 +210,8 @@ impl<V> WriteKey<'_, V> {
             )
         };
         self.install(value);
-        deadline.into_iter().for_each(|deadline| self.set_deadline(deadline));
+        if let Some(deadline) = deadline {
+            self.set_deadline(deadline);
+        }
     }
 }

@@ -49,7 +49,7 @@ pub use self::key::{Keys, ReadKey, WriteKey, WrongType};
 pub use self::rdb::{Rdb, Rewrite};
 pub use self::reply::Reply;
 pub use self::server::{Flags, Server};
-pub use self::start::{Loading, Module, start};
+pub use self::start::{Module, Registrar, start};
 pub use self::stream::Word;
 pub use self::strings::Arg;
 
@@ -78,7 +78,7 @@ const ERR: c_int = raw::REDISMODULE_ERR as c_int;
 
 fn check(status: c_int, what: &CStr) -> Result<(), String> {
     let refused = || format!("the server refused to register {}", what.to_string_lossy());
-    (status == OK).then_some(()).ok_or_else(refused)
+    (status == OK).ok_or_else(refused)
 }
 
 /// An API function that the bindings do not know.

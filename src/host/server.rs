@@ -22,7 +22,7 @@ pub struct Flags {
     bits: u32,
     /// The write was already accepted elsewhere: by a primary, a slot's last owner, or before a
     /// restart.
-    pub must_obey: bool,
+    pub is_replayed: bool,
 }
 
 macro_rules! flags {
@@ -82,7 +82,7 @@ impl<'a> Server<'a> {
     pub fn flags(self) -> Flags {
         // SAFETY: the context is live or null, which this function accepts.
         let bits = unsafe { api!(RedisModule_GetContextFlags)(self.ctx) } as u32;
-        let flags = Flags { bits, must_obey: false };
+        let flags = Flags { bits, is_replayed: false };
         let is_replicated = if self.ctx.is_null() {
             flags.is_replica()
         } else {
@@ -90,7 +90,7 @@ impl<'a> Server<'a> {
             bits & raw::REDISMODULE_CTX_FLAGS_REPLICATED != 0
                 || VALKEY_MUST_OBEY.is_some_and(|test| unsafe { test(self.ctx) } != 0)
         };
-        Flags { must_obey: flags.is_loading() || is_replicated, ..flags }
+        Flags { is_replayed: flags.is_loading() || is_replicated, ..flags }
     }
 
     /// Whether the server has the features of this Redis release. Valkey counts as Redis 7.2.

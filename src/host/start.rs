@@ -19,12 +19,12 @@ pub trait Module {
     fn name(args: &[Arg]) -> &'static CStr;
 
     /// Registers everything, or says why it cannot.
-    fn load(server: Loading, args: &[Arg]) -> Result<(), String>;
+    fn load(server: Registrar, args: &[Arg]) -> Result<(), String>;
 }
 
 /// The server while the module loads, which is the only time at which anything can be registered.
 #[derive(Clone, Copy)]
-pub struct Loading<'a>(pub Server<'a>, ());
+pub struct Registrar<'a>(pub Server<'a>, ());
 
 /// # Safety
 ///
@@ -59,7 +59,9 @@ pub unsafe fn start<M: Module>(
         return ERR;
     }
     set_signal_on_close(server, false);
-    M::load(Loading(server, ()), args).inspect_err(|cause| server.warn(cause)).map_or(ERR, |()| OK)
+    M::load(Registrar(server, ()), args)
+        .inspect_err(|cause| server.warn(cause))
+        .map_or(ERR, |()| OK)
 }
 
 /// Sets the module's options, of which only this one ever changes: whether closing a key that is

@@ -1,14 +1,16 @@
 //! The entry point: it registers the commands, types, settings and events.
 
+mod info;
 mod types;
 
 use std::ffi::CStr;
 
 use crate::commands::table::COMMANDS;
 use crate::filter::Family;
-use crate::host::{self, Arg, Event, InfoSection, Listener, Loading, Module, Server};
-use crate::node::{limits, metrics, names, settings, transfer, trust};
+use crate::host::{self, Arg, Event, Listener, Module, Registrar, Server};
+use crate::node::{loading, names, settings};
 use crate::replay::readers;
+use crate::{memory, trust};
 
 struct Ironbloom;
 
@@ -23,7 +25,7 @@ impl Module for Ironbloom {
         names::MODULE.get()
     }
 
-    fn load(server: Loading, args: &[Arg]) -> Result<(), String> {
+    fn load(server: Registrar, args: &[Arg]) -> Result<(), String> {
         settings::apply_load_arguments(args)?;
         types::register(server).and_then(|()| register_commands(server)).map_err(|cause| {
             format!("{cause}; if another module has that name, give ironbloom the load argument 'bf-beside yes'")
@@ -43,7 +45,7 @@ impl Module for Ironbloom {
     }
 }
 
-fn register_commands(server: Loading) -> Result<(), String> {
+fn register_commands(server: Registrar) -> Result<(), String> {
     let category = |family: Family| {
         let name = format!("{}{}", names::prefix(), family.pick("bloom", "cuckoo"));
         server.add_category(&name).then_some(name)
@@ -64,22 +66,16 @@ fn register_commands(server: Loading) -> Result<(), String> {
             tips: command.access.tips(),
             complexity: command.complexity,
             summary: command.summary,
-            since: if command.key_use() == host::KeyUse::None { c"0.2.0" } else { c"0.1.0" },
+            since: command.since,
         })
     })
 }
 
 impl Listener for Ironbloom {
     fn on_event(server: Server, event: Event) {
-        transfer::on_event(event);
+        loading::on_event(event);
         trust::on_event(server, event);
-        limits::on_event(server, event);
+        memory::on_event(server, event);
         readers::on_event(server, event);
-    }
-}
-
-impl InfoSection for Ironbloom {
-    fn fields() -> Vec<(&'static CStr, String)> {
-        metrics::fields()
     }
 }

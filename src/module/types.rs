@@ -2,11 +2,13 @@
 
 use crate::commands::cause_of;
 use crate::filter::{self, Family, Mover, Sink, Source};
-use crate::host::{Arg, Callbacks, Defrag, Loading, Rdb, Rewrite, Server};
+use crate::host::{Arg, Callbacks, Defrag, Rdb, Registrar, Rewrite, Server};
+use crate::memory::Limits;
+use crate::node::loading::Incoming;
 use crate::node::names::{self, Name};
-use crate::node::transfer::Incoming;
-use crate::node::{Limits, metrics, trust};
+use crate::node::{Sender, metrics};
 use crate::replay::readers;
+use crate::trust;
 use crate::value::rdb::{self, TypeName};
 use crate::value::{Entry, chunks};
 
@@ -22,13 +24,13 @@ impl<const IS_CUCKOO: bool, const HAS_REDISBLOOMS_NAME: bool>
     const FAMILY: Family = if IS_CUCKOO { Family::Cuckoo } else { Family::Bloom };
     const NAME: TypeName = if HAS_REDISBLOOMS_NAME { TypeName::RedisBloom } else { TypeName::Own };
 
-    fn register(server: Loading) -> Result<(), String> {
+    fn register(server: Registrar) -> Result<(), String> {
         let (data_type, name) = names::data_type(Self::FAMILY, Self::NAME);
         server.add_type::<Self>(data_type, name, Self::NAME.encoding())
     }
 }
 
-pub fn register(server: Loading) -> Result<(), String> {
+pub fn register(server: Registrar) -> Result<(), String> {
     Type::<false, false>::register(server)?;
     Type::<true, false>::register(server)?;
     if !names::is_beside() {
@@ -52,7 +54,9 @@ fn receive(
     let warn = |&cause: &_| {
         incoming.server.warn(&format!("ironbloom cannot {action} a filter: {}", cause_of(cause)))
     };
-    let mut entry = build(&incoming, &mut Limits::for_arrival(key)).inspect_err(warn).ok()?;
+    let sender = Sender::new(incoming.server);
+    let mut entry =
+        build(&incoming, &mut Limits::for_arrival(&sender, key)).inspect_err(warn).ok()?;
     trust::note_loaded(incoming.server, &mut entry);
     metrics::count_in(&mut entry);
     readers::note_change();

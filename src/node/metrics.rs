@@ -1,10 +1,7 @@
 //! The figures in `INFO`.
 
-use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{settings, trust};
-use crate::host::Server;
 use crate::value::Entry;
 
 /// A total that is only raised under the server's lock.
@@ -34,7 +31,7 @@ pub static UNGUARDED_LOOKUPS: Counter = Counter::new();
 pub static GROWTHS: Counter = Counter::new();
 pub static REFUSALS: Counter = Counter::new();
 
-// Keys are also freed in the background, so what goes has totals of its own, with atomic updates.
+// Keys are also freed in the background, so those totals are apart, and updated atomically.
 static FILTERS_MADE: Counter = Counter::new();
 static BYTES_TAKEN: Counter = Counter::new();
 static FILTERS_FREED: AtomicU64 = AtomicU64::new(0);
@@ -67,24 +64,4 @@ pub fn filters() -> u64 {
 
 pub fn bytes() -> u64 {
     BYTES_TAKEN.get().wrapping_sub(BYTES_FREED.load(Relaxed))
-}
-
-pub fn fields() -> Vec<(&'static CStr, String)> {
-    let trust = trust::counts(Server::without_client());
-    let counts = [
-        (c"filters", filters()),
-        (c"bytes", bytes()),
-        (c"adds", ADDS.get()),
-        (c"lookups", LOOKUPS.get()),
-        (c"definite_misses", DEFINITE_MISSES.get()),
-        (c"growths", GROWTHS.get()),
-        (c"refusals", REFUSALS.get()),
-        (c"guards_on", trust.guards_on),
-        (c"guards_lagging", trust.guards_lagging),
-        (c"guards_lost", trust.guards_lost),
-        (c"rebuilds_running", trust.rebuilds_running),
-        (c"unguarded_lookups", UNGUARDED_LOOKUPS.get()),
-    ];
-    let counts = counts.into_iter().map(|(name, count)| (name, count.to_string()));
-    counts.chain([(c"kernel", settings::kernel().name().into())]).collect()
 }

@@ -1,15 +1,9 @@
-//! What this process knows of itself. All the module's global state is here or in `replay`.
+//! What this process knows of itself: its settings, names and totals, and where data comes from.
 
-pub mod bin;
-pub mod dumps;
-pub mod forecast;
-pub mod limits;
+pub mod loading;
 pub mod metrics;
 pub mod names;
-pub mod replicas;
-mod room;
+mod sender;
 pub mod settings;
-pub mod transfer;
-pub mod trust;
 
-pub use limits::Limits;
+pub use sender::Sender;

@@ -70,23 +70,23 @@ pub enum Step<'a> {
 
 /// What a cuckoo filter does with an item that it already holds.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Known {
+pub enum OnRepeat {
     AddCopy,
     Skip,
 }
 
 /// An add that depended on the clock, on a limit or on the cleaning of its lines.
 pub struct Add<'a> {
-    /// Of a bulk add, only its data.
+    /// The items, or the data of a bulk add.
     pub args: &'a [Arg],
     pub packed: Option<Packed<'a>>,
-    pub known: Known,
+    pub on_repeat: OnRepeat,
     /// The window's time.
     pub at: Option<u64>,
     /// How far this machine's clock is ahead of that, if it is.
     pub lead: Option<u64>,
     pub took_least_size: bool,
-    /// Empty if no item was.
+    /// A bit for each item that was refused. Empty if none was.
     pub refused: Vec<u8>,
 }
 
@@ -265,10 +265,10 @@ fn write(server: Server, family: Family, key: Option<&Arg>, step: &Step) {
         Step::Verbatim => return server.replicate_verbatim(),
         Step::Created(creation) => (named(c"IBF.RESERVE", c"ICF.RESERVE"), line.reserve(creation)),
         Step::Added(ref add) => {
-            let command = match (add.packed, add.known) {
+            let command = match (add.packed, add.on_repeat) {
                 (Some(_), _) => named(c"IBF.BULKADD", c"ICF.BULKADD"),
-                (None, Known::AddCopy) => named(c"IBF.INSERT", c"ICF.INSERT"),
-                (None, Known::Skip) => Name(c"ICF.INSERTNX").get(),
+                (None, OnRepeat::AddCopy) => named(c"IBF.INSERT", c"ICF.INSERT"),
+                (None, OnRepeat::Skip) => Name(c"ICF.INSERTNX").get(),
             };
             (command, line.add(add))
         }

@@ -20,7 +20,7 @@ mod redisbloom;
 mod valkey_bloom;
 
 pub(crate) use self::creation::{Creation, NextGeneration};
-pub(crate) use self::current::{Add, Change, Known, RelayedLease, Step, publish};
+pub(crate) use self::current::{Add, Change, OnRepeat, RelayedLease, Step, publish};
 pub(crate) use self::format_1::bulk_data;
 pub(crate) use self::redisbloom::compaction_for_del;
 use crate::syntax::{self, Form, Options};

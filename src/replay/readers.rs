@@ -9,7 +9,8 @@ static MAY_HAVE_READERS: AtomicBool = AtomicBool::new(true);
 static TICKS: Counter = Counter::new();
 /// Anything that may have brought an item into a filter.
 static CHANGES: Counter = Counter::new();
-/// A client's id, and [`CHANGES`] when it last wrote to the stream. Ids share places.
+/// A client's id, and [`CHANGES`] when it last wrote to the stream, at the id modulo 256. A client
+/// whose place another has taken counts as behind, which only costs a `PING`.
 static CAUGHT_UP: [[AtomicU64; 2]; 256] = [const { [AtomicU64::new(0), AtomicU64::new(0)] }; 256];
 
 /// False only while no replica, backlog, AOF or migration can get what is written now.

@@ -3,8 +3,8 @@
 //! It accepts much that we refuse from clients. Refusing it here would lose items, and reading
 //! it differently would give another filter than the primary has.
 
-use super::creation::{bloom_spec, cuckoo_spec};
 use crate::filter::{Compaction, CuckooSpec, Family, Spec};
+use crate::syntax::specs::{bloom_spec, cuckoo_spec};
 use crate::syntax::{Form, Keyword, Options, is_word};
 
 /// Whether a command that we read as `options` may be RedisBloom's, and mean something else. It

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use self::Keyword::*;
 use super::params::{keyword, plain, word};
-use crate::filter::Family;
+use crate::filter::Family::{self, Bloom, Cuckoo};
 use crate::host::{Param, Value};
 
 /// Which command's options these are. Forms differ in their keywords and error texts.
@@ -28,7 +28,7 @@ pub enum Keyword {
     ErrorRate,
     Expansion,
     NonScaling,
-    /// How redis-modules-sdk-ts spells the last.
+    /// How redis-modules-sdk-ts spells `NONSCALING`.
     NoScaling,
     NoCreate,
     BucketSize,
@@ -41,6 +41,7 @@ pub enum Keyword {
     PxAt,
     At,
     Lease,
+    Token,
     Force,
     Lag,
     Followed,
@@ -56,16 +57,14 @@ pub enum Keyword {
     Refused,
     LeastSize,
     Lead,
-    Token,
 }
 
-pub(super) const BF_RESERVE: [Keyword; 12] = [
-    Expansion, NonScaling, NoScaling, Seed, Range, Window, NoRefresh, Ex, PxAt, Sizing, Unreserved,
-    Idle,
-];
-pub(super) const CF_RESERVE: [Keyword; 9] =
-    [BucketSize, MaxIterations, Expansion, ErrorRate, Seed, Ex, PxAt, Sizing, Unreserved];
-pub(super) const BF_INSERT: [Keyword; 18] = [
+// The options for clients. Those that only the stream uses are in `Form::keyword`.
+pub(super) const BF_RESERVE: [Keyword; 9] =
+    [Expansion, NonScaling, NoScaling, Seed, Range, Window, NoRefresh, Ex, PxAt];
+pub(super) const CF_RESERVE: [Keyword; 7] =
+    [BucketSize, MaxIterations, Expansion, ErrorRate, Seed, Ex, PxAt];
+pub(super) const BF_INSERT: [Keyword; 15] = [
     Capacity,
     ErrorRate,
     Expansion,
@@ -81,17 +80,13 @@ pub(super) const BF_INSERT: [Keyword; 18] = [
     At,
     Tightening,
     ValidateScaleTo,
-    Refused,
-    LeastSize,
-    Lead,
 ];
-pub(super) const CF_INSERT: [Keyword; 7] = [Capacity, NoCreate, ErrorRate, Seed, Ex, PxAt, Refused];
-pub(super) const BF_BULKADD: [Keyword; 4] = [At, Refused, LeastSize, Lead];
-pub(super) const CF_BULKADD: [Keyword; 1] = [Refused];
-pub(super) const BEGIN: [Keyword; 12] =
-    [Capacity, ErrorRate, Seed, Range, Lease, Lag, Followed, Source, Token, At, Sizing, Unreserved];
-pub(super) const COMMIT: [Keyword; 3] = [Force, Missed, At];
-pub(super) const FRESH: [Keyword; 5] = [Source, Seed, At, Lag, Followed];
+pub(super) const CF_INSERT: [Keyword; 6] = [Capacity, NoCreate, ErrorRate, Seed, Ex, PxAt];
+pub(super) const BF_BULKADD: [Keyword; 1] = [At];
+pub(super) const BEGIN: [Keyword; 9] =
+    [Capacity, ErrorRate, Seed, Range, Lease, Lag, Followed, Source, Token];
+pub(super) const COMMIT: [Keyword; 2] = [Force, Missed];
+pub(super) const FRESH: [Keyword; 1] = [Source];
 
 impl Form {
     /// The family of the command.
@@ -107,16 +102,20 @@ impl Form {
 
     /// The option that `word` names here, if any.
     pub(super) fn keyword(self, word: &[u8]) -> Option<Keyword> {
-        let known: &[Keyword] = match self {
-            Self::Reserve(family) => family.pick(&BF_RESERVE, &CF_RESERVE),
+        let (for_clients, for_stream): (&[Keyword], &[Keyword]) = match self {
             Self::Insert(_) if word.eq_ignore_ascii_case(b"ITEMS") => return Some(Items),
-            Self::Insert(family) => family.pick(&BF_INSERT, &CF_INSERT),
-            Self::BulkAdd(family) => family.pick(&BF_BULKADD, &CF_BULKADD),
-            Self::Begin(_) => &BEGIN,
-            Self::Commit(_) => &COMMIT,
-            Self::Fresh(_) => &FRESH,
+            Self::Reserve(Bloom) => (&BF_RESERVE, &[Sizing, Unreserved, Idle]),
+            Self::Reserve(Cuckoo) => (&CF_RESERVE, &[Sizing, Unreserved]),
+            Self::Insert(Bloom) => (&BF_INSERT, &[Refused, LeastSize, Lead]),
+            Self::Insert(Cuckoo) => (&CF_INSERT, &[Refused]),
+            Self::BulkAdd(Bloom) => (&BF_BULKADD, &[Refused, LeastSize, Lead]),
+            Self::BulkAdd(Cuckoo) => (&[], &[Refused]),
+            Self::Begin(_) => (&BEGIN, &[At, Sizing, Unreserved]),
+            Self::Commit(_) => (&COMMIT, &[At]),
+            Self::Fresh(_) => (&FRESH, &[Seed, At, Lag, Followed]),
         };
-        known.iter().copied().find(|keyword| word.eq_ignore_ascii_case(keyword.token().to_bytes()))
+        let mut known = for_clients.iter().chain(for_stream).copied();
+        known.find(|keyword| word.eq_ignore_ascii_case(keyword.token().to_bytes()))
     }
 }
 

@@ -5,6 +5,7 @@ mod lines;
 mod options;
 mod packed;
 pub(crate) mod params;
+pub(crate) mod specs;
 
 pub use keywords::{Form, Keyword};
 pub use lines::LineFault;

@@ -88,7 +88,7 @@ pub fn parse<A: AsRef<[u8]>>(form: Form, args: &[A]) -> Result<(Options<'_>, &[A
         options.take(form, Keyword::Expansion, &mut words)?;
     }
     let mut has_items = false;
-    while let Some(word) = words.as_slice().first().map(A::as_ref).filter(|_| !has_items) {
+    while !has_items && let Some(word) = words.as_slice().first().map(A::as_ref) {
         let keyword = match form.keyword(word) {
             Some(keyword) => keyword,
             None if matches!(form, Form::BulkAdd(_)) => break,
@@ -105,7 +105,9 @@ pub fn parse<A: AsRef<[u8]>>(form: Form, args: &[A]) -> Result<(Options<'_>, &[A
     if words.len() == 0 && (has_items || form == Form::Insert(Family::Cuckoo)) {
         return Err(Error::Arity);
     }
-    options.expansion.take_if(|_| is_bare_expansion && options.non_scaling);
+    if is_bare_expansion && options.non_scaling {
+        options.expansion = None;
+    }
     options.check(form)?;
     Ok((options, words.as_slice()))
 }

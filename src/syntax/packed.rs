@@ -34,8 +34,8 @@ impl<'a> Bulk<'a> {
     /// Parses `LINES [TRIM | RAW] data`, in either order of the two words, or `WIDTH n data`.
     pub fn parse(args: &'a [impl AsRef<[u8]>]) -> Result<Self> {
         let cleaning = |word| {
-            let known = [("TRIM", Cleaning::Trim), ("RAW", Cleaning::Raw)].into_iter();
-            known.filter(|(name, _)| is_word(word, name)).map(|(_, cleaning)| cleaning).next()
+            let mut known = [("TRIM", Cleaning::Trim), ("RAW", Cleaning::Raw)].into_iter();
+            known.find(|(name, _)| is_word(word, name)).map(|(_, cleaning)| cleaning)
         };
         match args {
             [format, data] if is_word(format, "LINES") => Some(Self::Lines(data.as_ref(), None)),
@@ -60,12 +60,13 @@ impl<'a> Bulk<'a> {
             Self::Lines(data, asked) => (lines::without_mark(data), asked),
         };
         // Where cleaning would change nothing, the lines take the fast way of raw ones.
+        if asked == Some(Cleaning::Raw) || lines::is_plain(data) {
+            return Ok(Packed::Lines(data, Cleaning::Raw));
+        }
         let trims = asked == Some(Cleaning::Trim);
-        let needs_cleaning = asked != Some(Cleaning::Raw)
-            && !lines::is_plain(data)
-            && (lines::check(data, trims).map_err(|(line, fault)| Error::BadLine(line, fault))?
-                || trims);
-        Ok(Packed::Lines(data, if needs_cleaning { Cleaning::Trim } else { Cleaning::Raw }))
+        let has_blank =
+            lines::check(data, trims).map_err(|(line, fault)| Error::BadLine(line, fault))?;
+        Ok(Packed::Lines(data, if has_blank || trims { Cleaning::Trim } else { Cleaning::Raw }))
     }
 }
 

@@ -66,7 +66,6 @@ pub const SCANDUMP: &[Param] = &[KEY, CURSOR];
 pub const LOADCHUNK: &[Param] = &[KEY, CURSOR, DATA];
 pub const BULK: &[Param] = &[KEY, FORMAT, DATA];
 pub const BF_BULKADD: &[Param] = &[KEY, options!(BF_BULKADD), FORMAT, DATA];
-pub const CF_BULKADD: &[Param] = &[KEY, options!(CF_BULKADD), FORMAT, DATA];
 pub const BF_MERGE: &[Param] = &[KEY, repeated(plain(c"source", Key(1)))];
 pub const BF_RESERVE: &[Param] = &[KEY, plain(c"error_rate", Rate), CAPACITY, options!(BF_RESERVE)];
 pub const CF_RESERVE: &[Param] = &[KEY, CAPACITY, options!(CF_RESERVE)];

@@ -13,9 +13,9 @@ pub struct Entry {
     pub(super) live: Filter,
     /// Boxed as one, since most keys have none of it and small keys should stay small.
     pub(super) extra: Option<Box<Extra>>,
-    /// Names the state that running dumps began in, until a change spoils them. 0 for none.
+    /// A random number that running dumps carry. A change that would spoil them resets it to 0.
     revision: Cell<u32>,
-    /// The bytes at the last [`recount`](Self::recount), to seven digits so that they fit here.
+    /// The bytes at the last [`recount`](Self::recount), as a float so that four bytes hold any size.
     counted: f32,
 }
 
@@ -94,9 +94,9 @@ impl Entry {
 
     pub(super) fn edit_extra<T>(&mut self, edit: impl FnOnce(&mut Extra) -> T) -> T {
         let result = edit(self.extra.get_or_insert_default());
-        self.extra.take_if(|extra| {
-            extra.guard.is_none() && extra.rebuild.is_none() && extra.loading.is_none()
-        });
+        if let Some(Extra { guard: None, rebuild: None, loading: None }) = self.extra.as_deref() {
+            self.extra = None;
+        }
         result
     }
 

@@ -4,15 +4,15 @@ use super::entry::Extra;
 use super::{Entry, Guard, Rebuild, Terms, View};
 use crate::filter::{Error, Filter, Format, Reader, Resources, Result, Writer, ensure};
 
-/// Stored format: the bits of the second byte, which tell what follows the live filter.
+/// Format: the bits of the second byte, which tell what follows the live filter.
 const WAS_BUILT: u8 = 1;
 const HAS_REBUILD: u8 = 2;
 const HAS_TIME: u8 = 4;
-/// Stored format: version 0.2 kept a guard's state in a byte of at most this value, then a time. Both
+/// Format: version 0.2 kept a guard's state in a byte of at most this value, then a time. Both
 /// are now ignored, and written as for a copy that does not guard.
 const LAST_GUARD_STATE: u8 = 10;
 const GUARD_IS_COPY: u8 = 5;
-/// Stored format: version 0.2 kept in one of these whether a rebuild could be committed. It is now
+/// Format: version 0.2 kept in one of these whether a rebuild could be committed. It is now
 /// ignored, and the first is written.
 const REBUILD_STATES: [u8; 4] = [0, 1, 2, 255];
 

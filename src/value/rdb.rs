@@ -30,7 +30,7 @@ impl TypeName {
 /// string that follows.
 const NATIVE_MARK: u64 = (u32::from_be_bytes(*b"iron") as u64) << 32;
 
-/// Stored format: what an entry waits for. Format 1 wrote `NOTHING` for one that waits for our
+/// Format: what an entry waits for. Format 1 wrote `NOTHING` for one that waits for our
 /// chunks too, which then shows only by its missing pieces.
 const NOTHING: u64 = 0;
 const REDISBLOOM_CHUNKS: u64 = 1;

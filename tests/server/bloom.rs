@@ -83,7 +83,7 @@ fn a_high_error_rate_is_used_as_given() {
 fn a_capacity_of_five_billion_is_accepted() {
     with_client(Bloom, |client| {
         let reply = client.run("BF.RESERVE k 0.01 5000000000");
-        if reply.contains("the allocator has no") {
+        if reply.contains("the allocator has no") || reply.contains("machine or container") {
             return skip("needs 7 GB of address space");
         }
         assert_eq!(reply, "OK");

@@ -54,6 +54,16 @@ impl Drop for Container {
 }
 
 #[test]
+fn filters_stop_at_the_containers_memory_limit() {
+    if !docker::is_in_use() {
+        return;
+    }
+    let container = Container::run("--memory 256m", "");
+    assert_eq!(container.exec("redis-cli bf.reserve first 0.01 120000000"), "OK");
+    container.wait_for_reply("redis-cli bf.reserve second 0.01 120000000", "of the 268435456");
+}
+
+#[test]
 fn serves_as_a_plain_user_stops_cleanly_and_keeps_its_volume() {
     if !docker::is_in_use() {
         return;

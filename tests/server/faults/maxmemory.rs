@@ -201,3 +201,17 @@ fn a_filter_may_displace_keys_of_a_cache() {
         client.script("BF.RESERVE big 0.01 3000000 => OK");
     }
 }
+
+/// The reservations touch no page, so this takes only address space.
+#[test]
+fn without_maxmemory_filters_stop_at_the_machines_memory() {
+    let server = Server::builder().module_args("bf-max-size 1000000gb").start();
+    let con = &mut server.connect();
+    let machine: u64 = con.info("total_system_memory");
+    let mut replies = (0..6).map(|key| con.run(&format!("BF.RESERVE k{key} 0.01 {}", machine / 6)));
+    let refusal = replies.find(|reply| reply != "OK").expect("a refusal");
+    assert!(refusal.contains("that this machine or container has"), "{refusal}");
+    assert!(con.info::<u64>("bf_bytes") < machine);
+    con.check("FLUSHALL SYNC", "OK");
+    con.check("BF.RESERVE small 0.01 50000000", "OK");
+}

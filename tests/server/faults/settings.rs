@@ -51,3 +51,12 @@ fn a_replica_with_redisblooms_settings_builds_the_same_filters() {
     let [theirs, ours] = clients.map(|mut client| client.dump("k"));
     assert!(theirs == ours, "the filters differ");
 }
+
+#[test]
+fn a_setting_of_valkey_blooms_stops_the_start() {
+    let log = Server::builder().args("--bf.bloom-capacity 100").start_failure();
+    assert!(
+        log.contains("bf.bloom-capacity") || log.contains("Module Configuration detected"),
+        "{log}"
+    );
+}

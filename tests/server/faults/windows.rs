@@ -158,3 +158,35 @@ fn an_add_that_is_refused_leaves_a_full_list_a_list() {
     client.script_changes_nothing("BF.ADD k more => -bf-max-size");
     assert_eq!(client.stat::<String>("k", "encoding"), "list");
 }
+
+#[test]
+fn a_window_that_a_plain_add_has_replaced_refuses_the_next_insert() {
+    with_client(Family::Bloom, |client| {
+        client.script("BF.INSERT w WINDOW 600 EX 900 ITEMS a");
+        assert_eq!(client.stat::<u64>("w", "window_idle"), 900);
+        client.script("PEXPIREAT w 1 \n BF.ADD w b");
+        assert_eq!(client.stat::<String>("w", "window_idle"), "nil");
+        client.script_changes_nothing(
+            "BF.INSERT w WINDOW 600 EX 900 ITEMS c => -without a WINDOW
+             BF.INSERT w WINDOW 600 => -without a WINDOW",
+        );
+    });
+    let logged_by_0_2 = ["BF.RESERVE w 0.01 100 SEED 1 SIZING 2", "BF.INSERT w WINDOW 600 ITEMS c"];
+    super::replaying(logged_by_0_2.map(command)).start().connect().check("BF.EXISTS w c", "1");
+}
+
+#[test]
+fn norefresh_counts_from_the_add_that_answered_1() {
+    with_client(Family::Bloom, |client| {
+        client.script("BF.RESERVE w 0.5 1000 SEED 1 WINDOW 3600 NOREFRESH");
+        let start = client.now() - 6 * QUARTER;
+        add_at(client, "w", start, 0..1000);
+        let mut adds = (1000..3000)
+            .map(|number| (number, add_at(client, "w", start + 3 * QUARTER, number..number + 1)));
+        let [stored, taken_for_old] =
+            ["1", "0"].map(|reply| adds.find(|it| it.1 == reply).unwrap().0);
+        let replies = [stored, taken_for_old]
+            .map(|number| add_at(client, "w", start + 6 * QUARTER, number..number + 1));
+        assert_eq!(replies, ["0", "1"]);
+    });
+}

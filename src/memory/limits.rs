@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::room::Room;
-use super::settings::{CF_MAX_EXPANSIONS, MAX_SIZE};
-use super::{bin, transfer};
+use super::{background, machine};
 use crate::filter::{Error, Growth, Plans, Request, Resources, Result};
-use crate::host::{Arg, Event, Flags, Server};
+use crate::host::{Arg, Event, Server};
+use crate::node::settings::{CF_MAX_EXPANSIONS, MAX_SIZE};
+use crate::node::{Sender, loading};
 
 /// A filter this small is left to the server's own out-of-memory check, as other types are.
 const SMALL_BYTES: u64 = 64 << 10;
@@ -15,8 +16,9 @@ const REPEATED_ITEM_BYTES: u64 = 1 << 20;
 /// Where RedisBloom stops by default. Each table adds to the error of its layout.
 const IMPORTED_TABLES: u64 = 32;
 
-/// Measuring the room takes longer than a hundred adds, and a paged table asks that often. So up to
-/// [`SMALL_BYTES`] of what was measured stay on offer until the next tick.
+/// Bytes that may be granted until the next tick without measuring the room again: at most
+/// [`SMALL_BYTES`] of what was left. Measuring takes as long as a hundred adds, and a paged table
+/// grows that often.
 static CREDIT: AtomicU64 = AtomicU64::new(0);
 /// Whether the server evicted keys when it was last asked.
 static EVICTS: AtomicBool = AtomicBool::new(false);
@@ -30,8 +32,7 @@ pub fn on_event(server: Server, event: Event) {
 
 /// Answers one command's requests for memory. It asks the server nothing until it has to.
 pub struct Limits<'a> {
-    server: Server<'a>,
-    flags: Option<Flags>,
+    sender: &'a Sender<'a>,
     /// The key that a value arrives at without a command of ours.
     arriving_at: Option<&'a Arg>,
     /// Whether the server has let the command through only because it is not out of memory.
@@ -39,17 +40,16 @@ pub struct Limits<'a> {
     /// Whether the key has a deadline, or may have.
     pub key_expires: bool,
     has_asked: bool,
-    /// Bytes granted without a look at the memory.
+    /// Bytes granted without measuring the [`Room`].
     unmeasured: u64,
     room: Option<Room>,
 }
 
 impl<'a> Limits<'a> {
     #[inline(always)]
-    pub fn new(server: Server<'a>, server_has_checked: bool) -> Self {
+    pub fn new(sender: &'a Sender<'a>, server_has_checked: bool) -> Self {
         Self {
-            server,
-            flags: None,
+            sender,
             arriving_at: None,
             server_has_checked,
             key_expires: true,
@@ -60,19 +60,8 @@ impl<'a> Limits<'a> {
     }
 
     /// For a value that the server restores or copies to `key`.
-    pub fn for_arrival(key: Option<&'a Arg>) -> Self {
-        Self { arriving_at: key, ..Self::new(Server::without_client(), true) }
-    }
-
-    #[inline]
-    pub fn flags(&mut self) -> Flags {
-        *self.flags.get_or_insert_with(|| self.server.flags())
-    }
-
-    /// Whether the write has been accepted elsewhere, so that refusing it would lose items.
-    #[inline]
-    pub fn must_obey(&mut self) -> bool {
-        self.flags().must_obey || self.arriving_at.is_some_and(transfer::is_importing)
+    pub fn for_arrival(sender: &'a Sender<'a>, key: Option<&'a Arg>) -> Self {
+        Self { arriving_at: key, ..Self::new(sender, true) }
     }
 
     /// Whether it is worth finding out if the key expires.
@@ -93,10 +82,21 @@ impl<'a> Limits<'a> {
         self.room.as_ref().is_some_and(Room::is_overdrawn)
     }
 
+    fn check(&mut self, request: Request) -> Result<()> {
+        check_size(request)?;
+        if self.sender.flags().has_maxmemory() {
+            return self.check_maxmemory(request);
+        }
+        machine::check(self.sender.server, request.wanted, self.unmeasured)?;
+        self.unmeasured += request.wanted;
+        Ok(())
+    }
+
     fn check_maxmemory(&mut self, Request { held, wanted, growth }: Request) -> Result<()> {
-        let (flags, bytes) = (self.flags(), held.saturating_add(wanted));
-        let is_stuck = flags.is_out_of_memory() && !(flags.evicts() && self.server_has_checked);
-        if self.room.is_none() && !is_stuck {
+        let (flags, bytes) = (self.sender.flags(), held.saturating_add(wanted));
+        // A server that evicts has just made room if it could. Any other stays full.
+        let stays_full = flags.is_out_of_memory() && !(flags.evicts() && self.server_has_checked);
+        if self.room.is_none() && !stays_full {
             self.unmeasured = self.unmeasured.saturating_add(wanted);
             let has_plenty = !flags.is_short_of_memory() && self.unmeasured <= SMALL_BYTES;
             let take_credit = || CREDIT.try_update(Relaxed, Relaxed, |it| it.checked_sub(wanted));
@@ -105,10 +105,17 @@ impl<'a> Limits<'a> {
             }
         }
         let is_allocated = matches!(growth, Growth::Allocated);
-        self.room.take_if(|_| is_allocated);
+        if is_allocated {
+            // The last measurement does not include it.
+            self.room = None;
+        }
         let room = self.room.get_or_insert_with(|| {
-            bin::wait_until_empty();
-            Room::measure(self.server, self.key_expires, if is_allocated { wanted } else { 0 })
+            background::wait_until_freed();
+            Room::measure(
+                self.sender.server,
+                self.key_expires,
+                if is_allocated { wanted } else { 0 },
+            )
         });
         let taken = room.take(bytes, wanted);
         CREDIT.store(room.left().min(SMALL_BYTES), Relaxed);
@@ -138,24 +145,24 @@ fn check_size(Request { held, wanted, growth }: Request) -> Result<()> {
 impl Resources for Limits<'_> {
     fn grant(&mut self, request: Request) -> Result<()> {
         self.has_asked = true;
-        let flags = self.flags();
+        let flags = self.sender.flags();
         EVICTS.store(flags.evicts(), Relaxed);
-        if request.wanted == 0 || flags.must_obey {
+        if request.wanted == 0 || flags.is_replayed {
             return Ok(());
         }
-        check_size(request)
-            .and_then(
-                |()| if flags.has_maxmemory() { self.check_maxmemory(request) } else { Ok(()) },
-            )
-            .or_else(|cause| if self.must_obey() { Ok(()) } else { Err(cause) })
+        match self.check(request) {
+            // The slot's last owner drops the key whatever we answer.
+            Err(_) if self.arriving_at.is_some_and(loading::is_importing) => Ok(()),
+            verdict => verdict,
+        }
     }
 
     /// Until the old memory is freed, it and what replaces it both count. Near `maxmemory`, the
     /// server would evict keys or refuse writes for that.
     fn free(&mut self, garbage: Box<dyn Send>) {
-        let flags = self.server.flags();
+        let flags = self.sender.server.flags();
         if !(self.has_asked && flags.has_maxmemory() && flags.is_short_of_memory()) {
-            bin::throw(garbage);
+            background::free(garbage);
         }
     }
 

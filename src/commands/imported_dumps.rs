@@ -13,6 +13,7 @@ const REMEMBERED: usize = 1024;
 
 static TICKETS: Mutex<VecDeque<Ticket>> = Mutex::new(VecDeque::new());
 
+/// A cursor that has been given out.
 struct Ticket {
     key_hash: u64,
     cursor: u64,
@@ -22,14 +23,14 @@ struct Ticket {
 }
 
 /// One `SCANDUMP` of an imported filter.
-pub struct Step<'a> {
+pub struct Scan<'a> {
     pub key: &'a [u8],
     pub client: u64,
     /// That of the filter now.
     pub revision: u32,
 }
 
-impl Step<'_> {
+impl Scan<'_> {
     /// Whether `cursor` was given out for the filter as it is now.
     ///
     /// Two dumps come to the same cursors, so a client's own ticket goes first. A pool of
@@ -41,8 +42,11 @@ impl Step<'_> {
             tickets.iter_mut().filter(|it| (it.key_hash, it.cursor) == (key_hash, cursor));
         fitting.max_by_key(|ticket| ticket.holder == Some(self.client)).is_some_and(|ticket| {
             let is_current = ticket.revision == self.revision;
-            // A spoiled ticket stays its holder's, or a retry would go on with another dump's.
-            ticket.holder.take_if(|_| is_current);
+            // An outdated ticket keeps its holder. Otherwise that client's retry would match a newer
+            // dump's ticket, and mix the two dumps.
+            if is_current {
+                ticket.holder = None;
+            }
             is_current
         })
     }

@@ -9,26 +9,26 @@ use std::sync::{LazyLock, mpsc};
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 
 /// Drops `garbage` on a thread of the module's own.
-pub fn throw(garbage: Box<dyn Send>) {
-    static BIN: LazyLock<mpsc::Sender<Box<dyn Send>>> = LazyLock::new(|| {
-        let (bin, contents) = mpsc::channel();
+pub fn free(garbage: Box<dyn Send>) {
+    static QUEUE: LazyLock<mpsc::Sender<Box<dyn Send>>> = LazyLock::new(|| {
+        let (sender, receiver) = mpsc::channel();
         // Without the thread, `send` fails and drops the garbage where it is.
         let _ = std::thread::Builder::new().name("bf_free".into()).spawn(move || {
-            for garbage in contents {
+            for garbage in receiver {
                 drop(garbage);
                 WAITING.fetch_sub(1, Release);
             }
         });
-        bin
+        sender
     });
     WAITING.fetch_add(1, Release);
-    if BIN.send(garbage).is_err() {
+    if QUEUE.send(garbage).is_err() {
         WAITING.fetch_sub(1, Release);
     }
 }
 
-/// Returns once everything thrown so far is freed, and no longer counts as used memory.
-pub fn wait_until_empty() {
+/// Returns once everything sent so far is freed, and no longer counts as used memory.
+pub fn wait_until_freed() {
     while WAITING.load(Acquire) > 0 {
         std::thread::yield_now();
     }

@@ -3,12 +3,13 @@
 //! It may only on a [`Proof`], which a client's `COMMIT` on a primary gives, and `FRESH` renews and
 //! passes on to replicas. No proof is ever loaded, so only what happens in this process can end one.
 
+pub mod replicas;
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use super::replicas;
-use super::settings::FAILOVER_GRACE;
 use crate::host::{Event, Server};
+use crate::node::settings::FAILOVER_GRACE;
 use crate::value::{Claim, Entry, Moment, Proof, Reason};
 
 /// The one decision: `Ok` if the key with this claim may answer 0 now.

@@ -1,8 +1,8 @@
 //! How much memory a filter can take under `maxmemory` without getting a filter evicted.
 
-use super::metrics;
 use crate::filter::{Error, Result};
 use crate::host::Server;
+use crate::node::metrics;
 
 /// Client buffers and the replication backlog come and go, and a server that evicts pays for them
 /// with keys. A sixteenth of `maxmemory`, up to this, is kept from filters for that.
