@@ -87,8 +87,9 @@ fn open_slot(
 ) -> Result<Connection<'static>> {
     let mut replication = prover.connection.open_for_replication()?;
     replication.execute(&format!("{STREAM_SETTINGS}; {}", output_settings("SESSION")))?;
-    // This frees the slot if the keeper is killed while it waits. Servers on Windows refuse it.
-    let _ = replication.execute("SET client_connection_check_interval = '1s'");
+    // This frees the slot if the keeper ends while it waits. Only SQL, such as the `SELECT`, starts
+    // the check's timer. Servers on Windows refuse the setting.
+    let _ = replication.execute("SET client_connection_check_interval = '1s'; SELECT");
     replication.start(&format!(
         "CREATE_REPLICATION_SLOT {slot} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'nothing')"
     ))?;
