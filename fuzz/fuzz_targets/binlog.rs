@@ -5,7 +5,7 @@
 #[expect(dead_code, unused_imports, reason = "only the decoder is fuzzed")]
 mod binlog;
 
-use binlog::{Decoder, Event, Kind};
+use binlog::{Decoder, Event, Kind, Omitted, Reading};
 
 const TABLE_MAP: u8 = 19;
 const WRITE_ROWS: u8 = 23;
@@ -46,13 +46,14 @@ libfuzzer_sys::fuzz_target!(|case: Case| {
 /// The items in one column. Events that cannot be read are passed over.
 fn read(events: &[(u8, &[u8])], column: usize, kind: Kind) -> Vec<Vec<u8>> {
     let (mut decoder, mut layout, mut items) = (Decoder::default(), Vec::new(), Vec::new());
+    let reading = Reading { index: column, kind, if_omitted: Omitted::Zero };
     for &(code, body) in events {
         let length = 19 + body.len() as u32;
         let event = [&[0, 0, 0, 0, code, 0, 0, 0, 0], &length.to_le_bytes()[..], &[0; 6], body];
         let _ = decoder.decode(&mut &event.concat()[..], &mut |event| {
             match event {
                 Event::TableMap(map) => layout = map.layout.into(),
-                Event::Rows(rows) => items.extend(rows.values(&layout, column, kind)?),
+                Event::Rows(rows) => items.extend(rows.values(&layout, reading)?),
                 Event::Statement(statement) => {
                     std::hint::black_box((statement.effect(), statement.may_name("s", "t")));
                 }

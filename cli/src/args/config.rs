@@ -164,7 +164,9 @@ impl File<'_> {
                     continue;
                 }
                 (_, true) => {
-                    return Err(self.mistake(offset, format_args!("`{name}` must be true or false")));
+                    return Err(
+                        self.mistake(offset, format_args!("`{name}` must be true or false"))
+                    );
                 }
                 (DeValue::String(text), _) => text.to_string(),
                 (DeValue::Integer(number), _) => number.to_string(),

@@ -125,6 +125,10 @@ impl Running {
         self.finish()
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().expect("the tool can be polled").is_none()
     }

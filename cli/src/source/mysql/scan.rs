@@ -17,7 +17,7 @@ const SETTINGS: [&str; 3] = [
     // This one takes its snapshot only once the query has opened its tables.
     "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY",
     "SET sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ''),
-         sql_notes = 0, max_error_count = 64, net_write_timeout = 3600",
+         sql_notes = 0, net_write_timeout = 3600",
     "START TRANSACTION",
 ];
 /// Warnings that a syntax or a feature is deprecated.
@@ -148,6 +148,9 @@ fn refuse_warnings(connection: &mut Connection, count: u64) -> Result<()> {
             "the result may be incomplete, since the database warns: {message}"
         );
     }
-    ensure!(warnings.len() as u64 >= count, "the database has more warnings than it can list");
+    ensure!(
+        warnings.len() as u64 >= count,
+        "the result may be incomplete, since the database has more warnings than max_error_count"
+    );
     Ok(())
 }

@@ -32,6 +32,7 @@ fn wait_on(connection: &mut Connection, worker: &Worker) -> Result<()> {
     role::require_only_primary(connection)?;
     let mut writers = current_writers(connection, worker)?;
     while let Some(oldest) = writers.first() {
+        worker.waits_for(describe(oldest, writers.len() - 1));
         pause(worker)?;
         let running = list(connection)?;
         writers.retain(|writer| running.iter().any(|transaction| transaction.id == writer.id));
@@ -46,6 +47,7 @@ fn current_writers(connection: &mut Connection, worker: &Worker) -> Result<Vec<T
     connection.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")?;
     let mut listing = list(connection)?;
     while !listing.iter().any(|transaction| transaction.is_ours) {
+        worker.waits_for("a pause in the polling of information_schema.innodb_trx".into());
         pause(worker)?;
         listing = list(connection)?;
     }
@@ -75,8 +77,8 @@ fn pause(worker: &Worker) -> Result<()> {
 
 fn describe(writer: &Transaction, other_count: usize) -> String {
     let owner = match &*writer.connection_id {
-        "0" => "a prepared transaction (see XA RECOVER)".into(),
-        id => format!("the transaction of connection {id} (see SHOW PROCESSLIST)"),
+        "0" => "a transaction that XA RECOVER lists".into(),
+        id => format!("the transaction of connection {id}"),
     };
     let others = if other_count > 0 { format!(", and {other_count} more") } else { String::new() };
     format!("{owner}, open since {}{others}", writer.started)

@@ -9,7 +9,7 @@ mod statement;
 mod value;
 
 use std::borrow::Cow;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::bufread::ZlibDecoder;
@@ -17,7 +17,7 @@ use zstd::zstd_safe::DCtx;
 
 pub use self::cursor::Cursor;
 use self::cursor::{big_endian, malformed};
-pub use self::rows::{NotLogged, RowsEvent, TableMap};
+pub use self::rows::{NotLogged, Omitted, Reading, RowsEvent, TableMap};
 pub use self::statement::{Effect, Statement, mentions};
 pub use self::value::Kind;
 
@@ -124,7 +124,8 @@ impl Decoder {
             TRANSACTION_PAYLOAD => self.decode_transaction(input.take(length), visit)?,
             _ => report(&header, read_body(input, length, &mut self.body)?, visit)?,
         }
-        io::copy(input, &mut io::sink())?;
+        // The checksum is passed over. `io::copy` would clear a large buffer for every event.
+        while input.read(&mut [0; 64])? > 0 {}
         let is_in_file = header.flags & ARTIFICIAL_FLAG == 0
             && !matches!(header.code, ROTATE | HEARTBEAT | HEARTBEAT_V2);
         if is_in_file { visit(Event::Passed(header.end_offset)) } else { Ok(()) }
@@ -151,7 +152,7 @@ impl Decoder {
         }
         ensure!(is_zstd, "a transaction in the binary log has an unknown kind of compression");
         let mut events = BufReader::new(zstd::Decoder::with_context(input, &mut self.zstd));
-        while !io::BufRead::fill_buf(&mut events)?.is_empty() {
+        while !events.fill_buf()?.is_empty() {
             let header = Header::read(&mut events)?;
             report(&header, read_body(&mut events, header.body_bytes, &mut self.body)?, visit)?;
         }

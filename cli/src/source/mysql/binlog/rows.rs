@@ -46,7 +46,24 @@ enum Operation {
     Delete,
 }
 
-/// A minimal row image leaves out a column that took its default.
+/// Where a column is in a logged row, and what it holds.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub index: usize,
+    pub kind: Kind,
+    pub if_omitted: Omitted,
+}
+
+/// What a column may have become when a minimal row image leaves it out. Even an update can have
+/// set it to its default, since that is how `REPLACE` is logged.
+#[derive(Clone, Copy)]
+pub enum Omitted {
+    NullOrUnchanged,
+    /// A lenient `sql_mode` gives this to a column that has no default and cannot be NULL.
+    Zero,
+    Unknown,
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("a row was logged without this column")]
 pub struct NotLogged;
@@ -81,8 +98,9 @@ impl<'a> RowsEvent<'a> {
         Ok(Some(Self { table_id, ends_statement, operation, is_compressed, rest: body }))
     }
 
-    /// The items in the column at `index` of the rows as they were written. NULLs are left out.
-    pub fn values(&self, layout: &[u8], index: usize, kind: Kind) -> Result<Vec<Vec<u8>>> {
+    /// The column's items in the rows as they were written. NULLs are left out.
+    pub fn values(&self, layout: &[u8], reading: Reading) -> Result<Vec<Vec<u8>>> {
+        let Reading { index, kind, if_omitted } = reading;
         let mut values = Vec::new();
         if self.operation == Operation::Delete {
             return Ok(values);
@@ -98,8 +116,11 @@ impl<'a> RowsEvent<'a> {
         let before = is_update.then(|| Image::parse(&fields, &mut rest)).transpose()?;
         let after = Image::parse(&fields, &mut rest)?;
         if !is_set(after.columns, index) {
-            // An update that leaves the column out did not change it.
-            return if is_update { Ok(values) } else { Err(NotLogged.into()) };
+            return match if_omitted {
+                Omitted::NullOrUnchanged => Ok(values),
+                Omitted::Zero => Ok(vec![kind.item(field, &field.zero())?]),
+                Omitted::Unknown => Err(NotLogged.into()),
+            };
         }
 
         let rows = if self.is_compressed { inflate(rest)?.into() } else { Cow::from(rest.0) };

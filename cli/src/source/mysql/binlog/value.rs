@@ -11,6 +11,8 @@ use super::cursor::{Cursor, big_endian, malformed};
 /// A decimal is stored in groups of nine digits, with one shorter group at either end.
 const GROUP_DIGITS: usize = 9;
 const BYTES_FOR_DIGITS: [usize; GROUP_DIGITS + 1] = [0, 1, 1, 2, 2, 3, 3, 4, 4, 4];
+/// Set in the first byte of a positive decimal. A negative one has every bit inverted.
+const POSITIVE: u8 = 0x80;
 
 /// A column as the log describes it.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,13 +83,21 @@ impl Field {
     pub fn read<'a>(self, row: &mut Cursor<'a>) -> io::Result<&'a [u8]> {
         match self {
             Self::Integer { bytes } | Self::Other { bytes } => row.take(bytes),
-            Self::Decimal { whole_digits, scale } => {
-                let groups = digit_groups(whole_digits, scale);
-                row.take(groups.map(|digits| BYTES_FOR_DIGITS[digits]).sum())
-            }
+            Self::Decimal { whole_digits, scale } => row.take(decimal_bytes(whole_digits, scale)),
             Self::Date => row.take(3),
             Self::String { length_bytes } => row.counted(length_bytes),
             Self::Json => row.counted(4),
+        }
+    }
+
+    /// What [`Field::read`] gives for zero or the empty string.
+    pub fn zero(self) -> Vec<u8> {
+        match self {
+            Self::Decimal { whole_digits, scale } => {
+                let bytes = iter::once(POSITIVE).chain(iter::repeat(0));
+                bytes.take(decimal_bytes(whole_digits, scale)).collect()
+            }
+            _ => Vec::new(),
         }
     }
 }
@@ -152,13 +162,16 @@ fn digit_groups(whole_digits: usize, scale: usize) -> impl Iterator<Item = usize
         .filter(|&digits| digits > 0)
 }
 
-/// The first bit is set in a positive number. A negative one has every bit inverted.
+fn decimal_bytes(whole_digits: usize, scale: usize) -> usize {
+    digit_groups(whole_digits, scale).map(|digits| BYTES_FOR_DIGITS[digits]).sum()
+}
+
 fn decimal(stored: &[u8], whole_digits: usize, scale: usize) -> Result<String> {
     ensure!(!stored.is_empty(), malformed());
-    let is_negative = stored[0] & 0x80 == 0;
+    let is_negative = stored[0] & POSITIVE == 0;
     let mut magnitude: Vec<u8> =
         stored.iter().map(|&byte| if is_negative { !byte } else { byte }).collect();
-    magnitude[0] &= 0x7f;
+    magnitude[0] &= !POSITIVE;
 
     let (mut groups, mut digits) = (Cursor(&magnitude), String::new());
     for width in digit_groups(whole_digits, scale) {

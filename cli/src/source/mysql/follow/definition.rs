@@ -2,16 +2,9 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use crate::source::mysql::binlog::Kind;
-use crate::source::mysql::client::{Connection, ServerError, quote};
+use crate::source::mysql::binlog::{Kind, Omitted, Reading};
+use crate::source::mysql::client::{Connection, ServerError, Vendor, quote};
 use crate::source::mysql::table::{Storage, Table};
-
-/// Where a column is in a logged row, and what it holds.
-#[derive(Clone, Copy)]
-pub struct Reading {
-    pub index: usize,
-    pub kind: Kind,
-}
 
 pub struct Definition {
     pub reading: Reading,
@@ -52,7 +45,8 @@ impl CreateTable {
             let (name, rest) = constraint.split_once(" FOREIGN KEY (")?;
             let (columns, actions) = rest.split_once(") REFERENCES ")?;
             let writes = actions.contains("ON UPDATE CASCADE") || actions.contains("SET DEFAULT");
-            (writes && columns.contains(&quote(column))).then_some(name)
+            (writes && columns.to_lowercase().contains(&quote(column).to_lowercase()))
+                .then_some(name)
         })
     }
 }
@@ -74,10 +68,17 @@ impl Definition {
             "{table} stores times in an old format; run: ALTER TABLE {table} FORCE"
         );
 
-        let facts = "column_name, ordinal_position, column_type, character_set_name, extra";
-        let mut columns = connection.rows(&table.look_up(facts, "columns"))?.into_iter();
-        let Some([name, position, column_type, character_set, extra]) =
-            columns.find(|[name, _, _, _, _]| name.to_lowercase() == column.to_lowercase())
+        let lacks_default = match connection.vendor {
+            Vendor::MariaDb => "COALESCE(column_default, 'NULL') = BINARY 'NULL'",
+            Vendor::Oracle { .. } => "column_default IS NULL",
+        };
+        let facts = format!(
+            "column_name, ordinal_position, column_type, character_set_name, extra, is_nullable,
+             {lacks_default}"
+        );
+        let mut columns = connection.rows(&table.look_up(&facts, "columns"))?.into_iter();
+        let Some([name, position, column_type, character_set, extra, nullable, lacks_default]) =
+            columns.find(|facts| facts[0].to_lowercase() == column.to_lowercase())
         else {
             bail!("{table} has no column {}", quote(column));
         };
@@ -94,8 +95,16 @@ impl Definition {
         }
         let kind = kind_of(&column_type, &character_set)
             .map_err(|problem| anyhow!("{quoted} of {table} cannot be followed: {problem}"))?;
-        let reading = Reading { index: position.parse::<usize>()? - 1, kind };
-        Ok(Self { reading, is_serial: extra.contains("auto_increment"), created })
+        let is_serial = extra.contains("auto_increment");
+        let if_omitted = if lacks_default != "1" || extra.contains("GENERATED") {
+            Omitted::Unknown
+        } else if is_serial || nullable == "YES" {
+            Omitted::NullOrUnchanged
+        } else {
+            Omitted::Zero
+        };
+        let reading = Reading { index: position.parse::<usize>()? - 1, kind, if_omitted };
+        Ok(Self { reading, is_serial, created })
     }
 }
 

@@ -6,10 +6,9 @@ use std::mem;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::definition::Reading;
 use crate::source::changes::{Change, Changes};
 use crate::source::mysql::binlog::{
-    Effect, NotLogged, Position, RowsEvent, Statement, TableMap, mentions,
+    Effect, NotLogged, Position, Reading, RowsEvent, Statement, TableMap, mentions,
 };
 use crate::source::mysql::table::Table;
 
@@ -177,11 +176,11 @@ impl Tracker {
         for place in 0..self.mapped.len() {
             let (table_id, column) = self.mapped[place];
             let state = &self.columns[column];
-            let Some(Reading { index, kind }) = state.reading else { continue };
+            let Some(reading) = state.reading else { continue };
             if table_id != rows.table_id {
                 continue;
             }
-            match rows.values(&state.layout, index, kind) {
+            match rows.values(&state.layout, reading) {
                 Ok(ids) => self.add_ids(column, ids)?,
                 Err(error) if error.is::<NotLogged>() => {
                     let cure =
