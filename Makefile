@@ -22,7 +22,7 @@ VALGRIND := valgrind --quiet --error-exitcode=99 --exit-on-first-error=yes \
 RELEASED := scripts/build-released.sh $(FORMAT_1_COMMIT) '$(IRONBLOOM_FORMAT_1_SO)' && \
 	scripts/build-released.sh $(FORMAT_2_COMMIT) '$(IRONBLOOM_FORMAT_2_SO)'
 
-.PHONY: build run test test-matrix test-clients test-large test-valgrind soak bench lint advisories image dist
+.PHONY: build run test test-matrix test-clients test-large test-valgrind soak bench bench-tool lint advisories image dist
 
 build:
 	@$(NEED)
@@ -67,6 +67,10 @@ soak:
 bench:
 	@$(NEED) redis-server
 	cargo bench --locked -p ironbloom --bench server -- $(ARGS)
+
+bench-tool:
+	@$(NEED) redis-server postgresql mariadb
+	cargo bench --locked -p ironbloom-cli --bench tool -- $(ARGS)
 
 lint:
 	@$(NEED) c++

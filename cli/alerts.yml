@@ -1,7 +1,44 @@
-# Prometheus alert rules for `ironbloom-cli metrics` and `ironbloom-cli keep --metrics`.
+# Prometheus alert rules for `ironbloom-cli keep --metrics` and `ironbloom-cli metrics`.
 groups:
   - name: ironbloom
     rules:
+      - alert: IronbloomKeeperGone
+        expr: >-
+          count by (key) (last_over_time(ironbloom_keep_failing[1h]))
+          unless count by (key) (ironbloom_keep_failing)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No keeper reports on {{ $labels.key }}, so its lease has lapsed"
+          description: "Every lookup may reach the database. Start the keeper."
+
+      - alert: IronbloomRebuildsFailing
+        expr: ironbloom_keep_failing == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot rebuild {{ $labels.key }}"
+          description: "Its /health gives the cause. After twice --every, the guard lapses."
+
+      - alert: IronbloomMissedRows
+        expr: ironbloom_filter_guard_missed_rows > 0 or increase(ironbloom_keep_missed_rows_total[1h]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "The guard {{ $labels.key }} was rejecting real rows"
+          description: "Some writer is not adding its ids. The keeper's log names a few rows."
+
+      - alert: IronbloomGuardOftenLagging
+        expr: avg_over_time(ironbloom_filter_guard_lagging[30m]) > 0.1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The guard {{ $labels.key }} often lets everything through for want of proof"
+          description: "See the keeper's log. Long transactions need a longer --max-lag."
+
       # Every filter that is named to the tool is expected to guard. Exclude others with
       # a matcher such as {key!~"seen:.*"}.
       - alert: IronbloomGuardOff

@@ -35,7 +35,7 @@ rm -rf "$folder"
 mkdir -p "$folder"
 built=$target/cross/$triple/release
 cp "$built/libironbloom.so" "$built/ironbloom-cli" LICENSE "$folder"
-find cli -maxdepth 1 -name '*.yml' -exec cp {} "$folder" \;
+cp cli/alerts.yml cli/ironbloom-keeper.service "$folder"
 
 cd "$target/dist"
 tar --owner=0 --group=0 -czf "$name.tar.gz" "$name"

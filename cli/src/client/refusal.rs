@@ -20,7 +20,9 @@ pub enum Refusal {
     RebuildGone,
     /// A filter that may not grow has dropped its rebuild.
     RebuildFull,
-    /// A proof starts later than the last one ended, or before the server's data was loaded.
+    /// A proof starts before the server last loaded its data or changed its role.
+    ProofPredatesData,
+    /// A proof starts later than the last one ended.
     Gap,
     NoLease,
     /// The server is, or has become, a replica.
@@ -30,7 +32,7 @@ pub enum Refusal {
 }
 
 /// Each refusal with the start of its reply, and a later part where that is needed too.
-const REPLIES: [(Refusal, &str, &str); 15] = [
+const REPLIES: [(Refusal, &str, &str); 16] = [
     (Refusal::KeyMissing, "not found", ""),
     (Refusal::KeyExists, "item exists", ""),
     (Refusal::KeyForbidden, "NOPERM", "access"),
@@ -41,6 +43,7 @@ const REPLIES: [(Refusal, &str, &str); 15] = [
     (Refusal::RebuildGone, "no rebuild is in progress", ""),
     (Refusal::RebuildGone, "stale token", ""),
     (Refusal::RebuildFull, "the rebuild refused an item", "may not grow"),
+    (Refusal::ProofPredatesData, "GAP this proof starts before", ""),
     (Refusal::Gap, "GAP", ""),
     (Refusal::NoLease, "NOLEASE", ""),
     (Refusal::ReadOnly, "READONLY", ""),

@@ -175,7 +175,7 @@ impl Stats {
             estimated_error_rate: fields.take("estimated_error_rate")?,
             window: fields.seconds("window")?,
             window_idle: fields.seconds("window_idle")?,
-            range: if fields.0.contains_key("range_low") { fields.range()? } else { None },
+            range: fields.range()?,
             state: GuardState::new(fields.take("guard_reason")?),
             guard: fields.guard()?,
             rows: fields.take("guard_rows")?,

@@ -177,17 +177,16 @@ impl<'a> Follower<'a> {
         let spec = &self.guard.spec.guard;
         let outcomes =
             self.server.prove(Family::Bloom, &spec.set.keys, &spec.label, since, until)?;
-        for (shard, outcome) in outcomes.into_iter().enumerate() {
-            if Refusal::Gap.tolerate(Refusal::NoLease.tolerate(outcome))?.is_some() {
-                continue;
-            }
-            // The keeper mends a `since` that is too late. One is too early if the server has loaded
-            // other data meanwhile, and another keeper has rebuilt the guard.
-            let stats = self.server.stats(&spec.set.keys[shard..=shard])?.remove(0);
-            if stats.and_then(|stats| stats.guard).is_some_and(|guard| since[shard] <= guard.as_of)
-            {
-                self.end_coverage();
-                return self.begin_coverage();
+        for outcome in outcomes {
+            let Err(error) = outcome else { continue };
+            match Refusal::of(&error) {
+                // The keeper mends these with a rebuild.
+                Some(Refusal::Gap | Refusal::NoLease) => {}
+                Some(Refusal::ProofPredatesData) => {
+                    self.end_coverage();
+                    return self.begin_coverage();
+                }
+                _ => return Err(error),
             }
         }
         Ok(())

@@ -48,7 +48,7 @@ fn a_backup_has_the_documented_format_and_restores_without_guarding() {
     for family in Family::ALL {
         let (server, tool) = filled(family);
         let mut con = server.connect();
-        tool.pipe(lines(0..10_000), "rebuild key").succeeds("");
+        tool.pipe(lines(0..10_000), "rebuild key --frozen").succeeds("");
         tool.run("save key backup").succeeds("saved key");
         assert!(tool.read("backup") == backup_file(family, &chunks(&server, family)));
 
@@ -59,6 +59,17 @@ fn a_backup_has_the_documented_format_and_restores_without_guarding() {
         con.check("TTL copy", "-1");
         con.check("DBSIZE", "2");
     }
+}
+
+#[test]
+fn a_restored_window_still_expires_when_idle() {
+    let server = Server::start();
+    let (tool, mut con) = (Tool::on(&server), server.connect());
+    con.check("BF.INSERT key WINDOW 3600 EX 7200 ITEMS a", "[1]");
+    tool.run("save key backup").succeeds("");
+    tool.run("restore copy backup").succeeds("");
+    assert!((7000..=7200).contains(&con.ask::<i64>("TTL copy")));
+    con.check("BF.EXISTS copy a", "1");
 }
 
 #[test]
@@ -142,6 +153,7 @@ fn a_failed_save_keeps_the_earlier_backup() {
     let (server, tool) = filled(Family::Bloom);
     tool.write("backup", "earlier");
     tool.run("save missing backup").fails("there is no filter missing");
+    tool.run("save key -").exits(2, "not standard input or output");
     tool.run("save key .").fails("not a regular file");
     tool.run("save key nowhere/backup").fails("cannot save key");
     server.connect().check("ACL SETUSER default -bf.scandump", "OK");

@@ -4,7 +4,7 @@ use crate::certificates::Certificates;
 use crate::monitoring::listed;
 use crate::tool::{Tool, family_option, lines};
 use testkit::cluster::Cluster;
-use testkit::{Backend, Family, Port, Server, Talk, backend, peer, peer_path};
+use testkit::{Backend, Family, Port, Server, Talk, backend, peer, peer_path, wait_until};
 
 /// Every subcommand that ends by itself, on both families.
 fn assert_all_works(tool: &Tool, options: &str) {
@@ -13,7 +13,7 @@ fn assert_all_works(tool: &Tool, options: &str) {
         let (key, family_option) = (format!("shop:{family}"), family_option(family));
         for line in [
             format!("load {key} ids {family_option}"),
-            format!("rebuild {key} ids"),
+            format!("rebuild {key} --frozen ids"),
             format!("save {key} backup"),
             format!("restore {key}:copy backup"),
             format!("restore {key}:copy backup --replace"),
@@ -28,6 +28,18 @@ fn assert_all_works(tool: &Tool, options: &str) {
     let guards = page.lines().filter(|line| line.starts_with("ironbloom_guards_on"));
     let guards = guards.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap());
     assert_eq!(guards.sum::<u32>(), 2);
+
+    let keeper = tool.start(&format!("{options} keep shop:kept ids --frozen"));
+    keeper.wait_for("the guard is on");
+    let mut earlier = 0.0;
+    wait_until("its lease is renewed", || {
+        let page = tool.run(&format!("metrics shop:kept {options}")).succeeds("");
+        let sample =
+            page.lines().find(|line| line.starts_with("ironbloom_filter_guard_lag_seconds"));
+        let lag: f64 =
+            sample.and_then(|line| line.rsplit(' ').next()?.parse().ok()).expect("it has a lease");
+        lag < std::mem::replace(&mut earlier, lag)
+    });
 }
 
 /// Creates the user of the manual, with `more` rights, and locks the default user out.
@@ -116,6 +128,22 @@ fn sentinels_name_the_primary_and_have_a_password_of_their_own() {
     tool.run("list --sentinel other").fails("has no service other");
     let unaware = Tool::on(&sentinel).with("IRONBLOOM_PASSWORD", "watch");
     unaware.run("list").fails("is a Sentinel: name its service with --sentinel");
+}
+
+#[test]
+fn a_sentinel_that_names_a_replica_is_passed_over() {
+    let (stale, primary) = (Server::start(), Server::start());
+    let watching = |server: &Server| {
+        Server::builder()
+            .sentinel(&format!("sentinel monitor shop 127.0.0.1 {} 2\n", server.port()))
+            .start()
+    };
+    // It follows no server that exists, so that no Sentinel can learn better.
+    let nowhere = Port::reserve();
+    stale.connect().check(&format!("REPLICAOF 127.0.0.1 {}", nowhere.number), "OK");
+    let (wrong, right) = (watching(&stale), watching(&primary));
+    assert_all_works(&Tool::at(&format!("{} {}", wrong.url(), right.url())), "--sentinel shop");
+    Tool::on(&wrong).run("list --sentinel shop").fails("which is a replica");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 use crate::tool::{GATE, Tool, family_option, lines, stat};
-use testkit::{Family, Server, Talk, skip};
+use testkit::{Family, Server, Talk, skip, wait_until};
 
 #[test]
 fn a_new_filter_is_sized_for_its_source_of_any_kind() {
@@ -99,6 +99,21 @@ fn check_prints_absent_or_present_items_in_order() {
 }
 
 #[test]
+fn a_source_may_be_slower_than_the_servers_timeout() {
+    let server = Server::builder().args("--timeout 1").start();
+    let tool = Tool::on(&server);
+    tool.pipe(lines(0..100), "load key").succeeds("");
+    let check = tool.start(&format!("check key --command 'echo started >&2; {GATE}; echo item:1'"));
+    check.wait_for("started");
+    let mut con = server.connect();
+    wait_until("the server closes the tool's connection", || {
+        con.info::<u32>("connected_clients") == 1
+    });
+    tool.write("open", "");
+    check.finish().succeeds("0 of 1 items are absent");
+}
+
+#[test]
 fn keys_and_items_are_bytes_and_cannot_steer_a_terminal() {
     let server = Server::start();
     let tool = Tool::on(&server);
@@ -142,7 +157,7 @@ fn memory_does_not_grow_with_the_input() {
     tool.pipe("a", "load key").succeeds("");
     // 100 MB pass before the command reports its parent's peak.
     let input = format!("seq -f %01000.0f {LINES}; grep VmHWM /proc/$PPID/status >peak");
-    for subcommand in ["load key", "rebuild key --capacity 200000", "check key"] {
+    for subcommand in ["load key", "rebuild key --fence true --capacity 200000", "check key"] {
         tool.run(&format!("{subcommand} --command '{input}'")).succeeds(&format!("{LINES} items"));
         let peak = String::from_utf8(tool.read("peak")).expect("it is text");
         let kilobytes: u64 = peak.split_whitespace().nth(1).unwrap().parse().unwrap();

@@ -2,9 +2,11 @@
 
 mod backup;
 mod certificates;
+mod config;
 mod connections;
 mod drill;
 mod files;
+mod follow;
 mod keep;
 mod load;
 mod monitoring;

@@ -14,7 +14,8 @@ use testkit::{Family, Server, Talk};
 fn furnished() -> (Server, Tool) {
     let server = Server::start();
     let (tool, mut con) = (Tool::on(&server), server.connect());
-    tool.pipe(lines(0..1000), "rebuild products --capacity 4000 --error-rate 1e-9").succeeds("");
+    tool.pipe(lines(0..1000), "rebuild products --frozen --capacity 4000 --error-rate 1e-9")
+        .succeeds("");
     con.ask::<String>("BF.REBUILD products BEGIN LEASE 77");
     con.add_all(Family::Cuckoo, "carts", 0..3);
     con.check("SET plain value", "OK");
@@ -32,7 +33,10 @@ fn list_describes_each_filter() {
     let rows: Vec<Vec<_>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
     assert_eq!(rows.len(), 3, "{table}");
     assert_eq!(rows[1][..4], ["carts", "cuckoo", "native/pages", "3"]);
-    assert!(table.contains("off (never-built)") && table.contains("on, rebuilding"), "{table}");
+    assert!(!table.contains("off") && table.contains("on, rebuilding"), "{table}");
+    assert!(rows[2][rows[2].len() - 3].ends_with('s'), "no age in {table}");
+    server.connect().check("BF.RESERVE window 0.01 100 WINDOW 5400", "OK");
+    assert!(tool.run("list window").succeeds("").contains(" 1h30m "));
     assert!(rows[2].contains(&"25%") && rows[2].contains(&"1.0e-9"), "{table}");
 
     let [products] = &listed(&tool, "'prod*'")[..] else { panic!("one filter matches") };
@@ -70,6 +74,7 @@ fn odd_keys_stay_data_in_every_format() {
 #[test]
 fn metrics_cover_the_module_and_the_named_filters() {
     let (server, tool) = furnished();
+    server.connect().check("BF.GUARD products item:1 other item:2", "[1, 0, 1]");
     let page = tool.run("metrics products carts gone products").succeeds("");
     let node = format!("{{node=\"127.0.0.1:{}\"}}", server.port());
     for sample in [
@@ -82,6 +87,8 @@ fn metrics_cover_the_module_and_the_named_filters() {
         "# TYPE ironbloom_filter_items gauge",
         r#"ironbloom_filter_items{key="products"} 1000"#,
         r#"ironbloom_filter_guard_on{key="products"} 1"#,
+        r#"ironbloom_filter_guard_lookups_total{key="products"} 3"#,
+        r#"ironbloom_filter_guard_rejections_total{key="products"} 1"#,
         r#"ironbloom_filter_rebuild_lease_seconds{key="products"} 77"#,
         r#"ironbloom_filter_guard_reason{key="carts",reason="never-built"} 1"#,
         r#"ironbloom_filter_exists{key="gone"} 0"#,
@@ -90,6 +97,10 @@ fn metrics_cover_the_module_and_the_named_filters() {
         assert_eq!(page.lines().filter(|line| *line == sample).count(), 1, "{sample} in\n{page}");
     }
 
+    tool.write("ids", "a");
+    let keeper = tool.start("keep kept ids --frozen --metrics 0");
+    keeper.wait_for("the guard is on");
+    let page = page + &keeper.get("/metrics");
     let metric = Regex::new(r"ironbloom_[a-z_]+").unwrap();
     let used: Vec<_> = metric.find_iter(include_str!("../../alerts.yml")).collect();
     assert!(used.len() >= 5);
@@ -98,7 +109,7 @@ fn metrics_cover_the_module_and_the_named_filters() {
     }
     for name in metric.find_iter(&page) {
         let name = name.as_str().trim_start_matches("ironbloom_").trim_start_matches("filter_");
-        let is_documented = include_str!("../../../docs/cli.md").contains(&format!("`{name}`"));
+        let is_documented = include_str!("../../../docs/keeper.md").contains(&format!("`{name}`"));
         assert!(is_documented, "the manual lacks `{name}`");
     }
 }

@@ -129,6 +129,11 @@ impl Running {
         self.child.id()
     }
 
+    /// Sends a signal that does not end the tool.
+    pub fn send(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).expect("the tool is still running");
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().expect("the tool can be polled").is_none()
     }

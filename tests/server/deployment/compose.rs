@@ -31,7 +31,7 @@ impl Project {
         self.ports[number - 1].number
     }
 
-    fn compose(&self, line: &str) {
+    fn compose(&self, line: &str) -> String {
         let plugin = Command::new("docker").args(["compose", "version"]).output();
         let has_plugin = plugin.is_ok_and(|output| output.status.success());
         let mut compose = Command::new(if has_plugin { "docker" } else { "docker-compose" });
@@ -39,8 +39,12 @@ impl Project {
         for number in 1..=self.ports.len() {
             compose.env(format!("PORT_{number}"), self.port(number).to_string());
         }
+        compose.env(
+            "KEEPER_CONFIG",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/keeper.toml"),
+        );
         let name = format!("ironbloom-test-{}", self.port(1));
-        output_of(compose.args(["-p", &name, "-f", &self.file]).args(line.split_whitespace()));
+        output_of(compose.args(["-p", &name, "-f", &self.file]).args(line.split_whitespace()))
     }
 }
 
@@ -61,6 +65,21 @@ fn a_single_node_keeps_its_filters_from_one_start_to_the_next() {
     for family in Family::ALL {
         connect_when_ready(project.port(1)).assert_holds(family, &family.to_string(), 0..1000);
     }
+}
+
+#[test]
+fn the_keeper_turns_its_guard_on_and_reports_its_health() {
+    let Some(project) = Project::up("compose.keeper.yaml") else { return };
+    let wait_for_guard = |answers: &str| {
+        let mut con = connect_when_ready(project.port(1));
+        wait_until("the guard answers so", || con.run("BF.GUARD products 7 404") == answers);
+    };
+    wait_for_guard("[1, 0]");
+    wait_until("it is healthy", || project.compose("ps keeper").contains("(healthy)"));
+    project.compose("restart redis");
+    wait_for_guard("[1, 0]");
+    project.compose("stop keeper");
+    wait_for_guard("[1, 1]");
 }
 
 #[test]

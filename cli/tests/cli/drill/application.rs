@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::route::{Reconnecting, Route};
-use super::watchers::{Keep, Plain, Watcher};
+use super::watchers;
 use testkit::databases::{Database, Engine, Session};
 use testkit::{Family, command, wait_until};
 
@@ -112,21 +112,24 @@ pub struct Drill {
 }
 
 impl Drill {
-    /// Returns once every guard is on.
-    pub fn start(route: Route) -> Self {
+    /// Two keepers share `kept_guards`. Returns once every guard is on.
+    pub fn start(route: Route, kept_guards: usize) -> Self {
         let database = Database::start(Engine::Postgres);
         database.run(&format!(
             "CREATE TABLE products AS SELECT generate_series(1, {FIRST_ROWS}) AS id"
         ));
-        let watchers: [(&str, &dyn Watcher); 2] = [("plain", &Plain), ("keep", &Keep)];
-        let (mut guards, mut clients) = (Vec::new(), Vec::new());
-        for (name, watcher) in watchers {
-            for family in Family::ALL {
-                let guard = Guard { family, key: format!("{HASH_TAG}:{name}:{family}") };
-                clients.push(watcher.watch(&guard, &route, &database));
-                guards.push(guard);
-            }
-        }
+        let guards = |name: &str, count| {
+            let numbered = Family::ALL.into_iter().cycle().take(count).enumerate();
+            Vec::from_iter(numbered.map(|(number, family)| Guard {
+                family,
+                key: format!("{HASH_TAG}:{name}:{number}"),
+            }))
+        };
+        let (plain, kept) = (guards("plain", Family::ALL.len()), guards("kept", kept_guards));
+        let mut clients =
+            Vec::from_iter(plain.iter().map(|guard| watchers::plain(guard, &route, &database)));
+        clients.extend([(); 2].map(|()| watchers::keeper(&kept, &route, &database)));
+        let guards = [plain, kept].concat();
         let shared = Arc::new(Shared {
             guards,
             next_id: AtomicU64::new(FIRST_ROWS + 1),
@@ -157,7 +160,7 @@ impl Drill {
         drill
     }
 
-    /// Starts a rebuild of every guard, and holds its scan until the result is dropped.
+    /// Makes every guard need a rebuild, and holds their scans until the result is dropped.
     pub fn stall_rebuilds(&self) -> Session {
         let mut holder = self.database.session();
         holder.run("SELECT pg_advisory_lock(1)");
@@ -166,8 +169,8 @@ impl Drill {
             self.route.client().ask::<()>(&distrust).expect("the primary answers");
         }
         let stalled = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted";
-        let all = [self.shared.guards.len().to_string()];
-        wait_until("every scan has begun", || holder.run(stalled) == all);
+        let most = self.shared.guards.len().min(Family::ALL.len() + 2 * watchers::SCANS_AT_A_TIME);
+        wait_until("every scan that may has begun", || holder.run(stalled) == [most.to_string()]);
         holder
     }
 

@@ -1,9 +1,11 @@
 //! The failover drill: whatever happens to the server, no guard rejects a committed row, and each
 //! comes back. Writers and readers run throughout, over a real PostgreSQL.
 //!
-//! Every scene has four guards: one of each family for each kind of watcher.
+//! In these scenes the application adds its ids. Each has guards of both families, under two keepers
+//! and under a plain loop. In those of `followed`, the writers know nothing of Redis.
 
 mod application;
+mod followed;
 mod route;
 mod watchers;
 
@@ -52,7 +54,7 @@ fn a_planned_failover_in_mid_rebuild() {
     let primary = Server::start();
     let replica = primary.replica();
     let sentinel = start_sentinel(&primary);
-    let drill = Drill::start(Route::Sentinel(sentinel.url()));
+    let drill = Drill::start(Route::Sentinel(sentinel.url()), 20);
 
     let stalled = drill.stall_rebuilds();
     primary.sync(&replica);
@@ -69,7 +71,7 @@ fn a_killed_primary_whose_replica_is_behind() {
     let mut primary = with_short_grace().start();
     let replica = primary.replica_with(with_short_grace());
     let sentinel = start_sentinel(&primary);
-    let drill = Drill::start(Route::Sentinel(sentinel.url()));
+    let drill = Drill::start(Route::Sentinel(sentinel.url()), 20);
 
     cut_off(&replica, &primary);
     drill.make_progress();
@@ -86,7 +88,7 @@ fn a_cluster_failover() {
     let mut cluster = Cluster::start();
     let (_, primary) = cluster.locate(application::HASH_TAG);
     let replica = cluster.add_replica(primary);
-    let drill = Drill::start(Route::Cluster(cluster.nodes.iter().map(Server::url).collect()));
+    let drill = Drill::start(Route::Cluster(cluster.nodes.iter().map(Server::url).collect()), 2);
 
     cut_off(&cluster.nodes[replica], &cluster.nodes[primary]);
     drill.make_progress();
@@ -98,7 +100,7 @@ fn a_cluster_failover() {
 #[test]
 fn a_crash_and_then_an_older_backup() {
     let mut server = Server::start();
-    let drill = Drill::start(Route::Direct(server.url()));
+    let drill = Drill::start(Route::Direct(server.url()), 2);
     let snapshot = server.dir().join("dump.rdb");
 
     server.connect().check("SAVE", "OK");

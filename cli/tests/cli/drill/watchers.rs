@@ -14,41 +14,31 @@ use testkit::{command, render};
 const ERROR_RATE: &str = "1e-9";
 const LEASE_SECONDS: u32 = 10;
 
-pub trait Watcher {
-    /// Watches until the result is dropped.
-    fn watch(&self, guard: &Guard, route: &Route, database: &Database) -> Box<dyn Send>;
-}
+pub const SCANS_AT_A_TIME: usize = 3;
 
-/// `ironbloom-cli keep`.
-pub struct Keep;
-
-impl Watcher for Keep {
-    fn watch(&self, guard: &Guard, route: &Route, database: &Database) -> Box<dyn Send> {
-        let tool = route.tool();
-        let keeper = tool.start(&format!(
-            "keep {} {} --error-rate {ERROR_RATE} --lease {LEASE_SECONDS}s --database {} --query '{SCAN}'",
-            guard.key,
-            family_option(guard.family),
-            database.url()
-        ));
-        Box::new((keeper, tool))
+/// `ironbloom-cli keep`, until the result is dropped.
+pub fn keeper(guards: &[Guard], route: &Route, database: &Database) -> Box<dyn Send> {
+    let mut config =
+        format!("error-rate = {ERROR_RATE}\nlease = '{LEASE_SECONDS}s'\nquery = '{SCAN}'\n");
+    for Guard { family, key } in guards {
+        let family = family_option(*family).trim_start_matches("--family ");
+        config += &format!("[[guard]]\nkey = '{key}'\nfamily = '{family}'\n");
     }
+    let tool = route.tool().with("IRONBLOOM_DATABASE", &database.url());
+    tool.write("keeper.toml", config);
+    Box::new((tool.start("keep --config keeper.toml"), tool))
 }
 
 /// The least that an application could write for itself. It takes no care over failovers, so any
 /// safety is the module's.
-pub struct Plain;
-
-impl Watcher for Plain {
-    fn watch(&self, guard: &Guard, route: &Route, database: &Database) -> Box<dyn Send> {
-        let (guard, mut client, mut session) = (guard.clone(), route.client(), database.session());
-        Box::new(Routine::start(100, move || {
-            if guard.stat(&mut client, "guard").as_deref() != Some("on") {
-                // The next round tries again.
-                let _ = rebuild(&guard, &mut client, &mut session);
-            }
-        }))
-    }
+pub fn plain(guard: &Guard, route: &Route, database: &Database) -> Box<dyn Send> {
+    let (guard, mut client, mut session) = (guard.clone(), route.client(), database.session());
+    Box::new(Routine::start(100, move || {
+        if guard.stat(&mut client, "guard").as_deref() != Some("on") {
+            // The next round tries again.
+            let _ = rebuild(&guard, &mut client, &mut session);
+        }
+    }))
 }
 
 fn rebuild(guard: &Guard, client: &mut Reconnecting, session: &mut Session) -> RedisResult<()> {
