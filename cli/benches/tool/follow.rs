@@ -25,7 +25,10 @@ struct Shop {
 }
 
 fn stat(con: &mut Connection, key: &str, field: &str) -> String {
-    con.ask::<HashMap<String, Value>>(&format!("BF.STATS {key}")).get(field).map(render).expect("STATS has the field")
+    con.ask::<HashMap<String, Value>>(&format!("BF.STATS {key}"))
+        .get(field)
+        .map(render)
+        .expect("STATS has the field")
 }
 
 /// How long it takes until `is_done`, which may be far longer than a test would wait.
@@ -46,7 +49,12 @@ impl Shop {
         }
         let server = Server::start();
         let guards = Vec::from_iter(tables.iter().map(|table| (table.clone(), table.clone())));
-        let mut shop = Self { keeper: Keeper::start(&server, &database, &guards), con: server.connect(), server, database };
+        let mut shop = Self {
+            keeper: Keeper::start(&server, &database, &guards),
+            con: server.connect(),
+            server,
+            database,
+        };
         let seconds = shop.seconds_until_on(tables.len());
         (shop, seconds)
     }
@@ -62,7 +70,8 @@ impl Shop {
             Engine::Postgres => "extract(epoch FROM clock_timestamp()) * 1000000",
             _ => "unix_timestamp(sysdate(6)) * 1000000",
         };
-        let mut monitor = TcpStream::connect(("127.0.0.1", self.server.port())).expect("the server listens");
+        let mut monitor =
+            TcpStream::connect(("127.0.0.1", self.server.port())).expect("the server listens");
         monitor.write_all(b"MONITOR\r\n").expect("the server reads");
         let mut session = self.database.session();
         for _ in 0..TIMED_ROWS {
@@ -71,7 +80,8 @@ impl Shop {
         }
         let lines = BufReader::new(monitor).lines().map(|line| line.expect("MONITOR prints text"));
         let adds = lines.filter(|line| line.contains(r#""BF.BULKADD" "timed""#)).flat_map(|line| {
-            let added: f64 = line[1..].split(' ').next().and_then(|time| time.parse().ok()).expect("a time");
+            let added: f64 =
+                line[1..].split(' ').next().and_then(|time| time.parse().ok()).expect("a time");
             let ids = line.rsplit('"').nth(1).expect("the ids").split_terminator(r"\n");
             Vec::from_iter(ids.map(|id| added * 1e3 - id.parse::<f64>().expect("a number") / 1e3))
         });
@@ -100,9 +110,18 @@ fn insert_flat_out(database: &Database) {
     const INSERT: &str = "INSERT INTO products (name) VALUES ('product');\n";
     if database.engine == Engine::Postgres {
         let mut pgbench = Command::new("pgbench");
-        pgbench.args(format!("-n -f - -c {WRITERS} -T {} {}", LOAD_TIME.as_secs(), database.url()).split(' '));
-        let mut pgbench = pgbench.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().expect("pgbench runs");
-        pgbench.stdin.take().expect("it is piped").write_all(INSERT.as_bytes()).expect("pgbench reads");
+        pgbench.args(
+            format!("-n -f - -c {WRITERS} -T {} {}", LOAD_TIME.as_secs(), database.url())
+                .split(' '),
+        );
+        let mut pgbench =
+            pgbench.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().expect("pgbench runs");
+        pgbench
+            .stdin
+            .take()
+            .expect("it is piped")
+            .write_all(INSERT.as_bytes())
+            .expect("pgbench reads");
         return assert!(pgbench.wait().expect("pgbench ends").success());
     }
     let start = Instant::now();
@@ -129,7 +148,11 @@ pub fn changes(engine: Engine) {
     let idle = shop.share_on("products", Duration::from_millis(1), || sleep(LOAD_TIME));
     println!("Idle: on for {idle:.2}% of lookups");
     let delays = shop.delays();
-    println!("From insert to filter: {:.2} ms at the median, {:.2} ms at the 99th percentile", delays[TIMED_ROWS / 2], delays[TIMED_ROWS * 99 / 100]);
+    println!(
+        "From insert to filter: {:.2} ms at the median, {:.2} ms at the 99th percentile",
+        delays[TIMED_ROWS / 2],
+        delays[TIMED_ROWS * 99 / 100]
+    );
 
     let cpu = |shop: &Shop| (shop.keeper.cpu_seconds(), cpu_seconds(shop.database.pid()));
     let (before, database) = (cpu(&shop), &shop.database);
@@ -143,24 +166,37 @@ pub fn changes(engine: Engine) {
     );
 
     for (digits, rows) in [(5, "100,000"), (6, "1,000,000")] {
-        let id = Vec::from_iter((0..digits).map(|place| format!("d{place}.d * {}", 10u64.pow(place)))).join(" + ");
+        let id =
+            Vec::from_iter((0..digits).map(|place| format!("d{place}.d * {}", 10u64.pow(place))))
+                .join(" + ");
         let tables = Vec::from_iter((0..digits).map(|place| format!("digits d{place}"))).join(", ");
         shop.database.run(&format!("INSERT INTO bulk SELECT ({id}) * 1009 FROM {tables}"));
         let (committed, _): (u64, u64) = shop.con.ask("TIME");
-        let seconds = seconds_until(|| stat(&mut shop.con, "bulk", "guard_as_of").parse().is_ok_and(|as_of: u64| as_of > (committed + 1) * 1000));
-        println!("A transaction of {rows} rows: proved within {seconds:.1} s; peak memory {:.0} MB", shop.keeper.peak_megabytes());
+        let seconds = seconds_until(|| {
+            stat(&mut shop.con, "bulk", "guard_as_of")
+                .parse()
+                .is_ok_and(|as_of: u64| as_of > (committed + 1) * 1000)
+        });
+        println!(
+            "A transaction of {rows} rows: proved within {seconds:.1} s; peak memory {:.0} MB",
+            shop.keeper.peak_megabytes()
+        );
     }
 }
 
 pub fn large_table(rows: u64) {
-    let database = Database::builder(Engine::Postgres).followable().args("-c max_wal_size=2GB -c autovacuum=off").start();
+    let database = Database::builder(Engine::Postgres)
+        .followable()
+        .args("-c max_wal_size=2GB -c autovacuum=off")
+        .start();
     database.run(&format!("CREATE TABLE products AS SELECT generate_series(1::bigint, {rows}) AS id; ALTER TABLE products REPLICA IDENTITY FULL"));
     // The first reading of new rows writes every page again.
     database.run("SELECT count(*) FROM products");
     let (mut shop, first) = Shop::open(database, &["products".into()]);
     shop.con.check("BF.DISTRUST", "OK");
     let later = shop.seconds_until_on(1);
-    let bits = stat(&mut shop.con, "products", "bytes").parse::<f64>().expect("a number") * 8.0 / rows as f64;
+    let bits = stat(&mut shop.con, "products", "bytes").parse::<f64>().expect("a number") * 8.0
+        / rows as f64;
     shop.database.run("INSERT INTO products VALUES (0)");
     let added = seconds_until(|| shop.con.run("BF.EXISTS products 0") == "1");
     println!(
@@ -172,7 +208,11 @@ pub fn large_table(rows: u64) {
 pub fn hundred_guards() {
     let database = Database::start_followable(Engine::Postgres);
     let tables = Vec::from_iter((0..100).map(|number| format!("t{number}")));
-    let create = |table| format!("CREATE TABLE {table} (id serial PRIMARY KEY); INSERT INTO {table} SELECT FROM generate_series(1, 10000);");
+    let create = |table| {
+        format!(
+            "CREATE TABLE {table} (id serial PRIMARY KEY); INSERT INTO {table} SELECT FROM generate_series(1, 10000);"
+        )
+    };
     database.run(&String::from_iter(tables.iter().map(create)));
     let (shop, seconds) = Shop::open(database, &tables);
     let before = shop.keeper.cpu_seconds();

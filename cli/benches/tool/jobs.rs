@@ -21,7 +21,9 @@ impl Bench {
     fn start(items: u64) -> Self {
         println!("Medians of {RUNS} runs, on {items} items.\n");
         println!("| | Seconds | Of the baseline | Longest command, ms |\n|---|--:|--:|--:|");
-        let server = Server::builder().args("--slowlog-log-slower-than 100 --slowlog-max-len 1000000").start();
+        let server = Server::builder()
+            .args("--slowlog-log-slower-than 100 --slowlog-max-len 1000000")
+            .start();
         Self { server, dir: TempDir::new().expect("a temporary directory") }
     }
 
@@ -101,7 +103,13 @@ pub fn query(items: u64) {
 
 pub fn list(keys: u64) {
     let bench = Bench::start(keys);
-    let fill = format!("seq {keys} | sed 's/.*/BF.ADD user:& item/' | redis-cli -u $IRONBLOOM_URL --pipe");
-    let baseline = Some(bench.row("`redis-cli --scan`", &fill, "redis-cli -u $IRONBLOOM_URL --scan >/dev/null", None));
+    let fill =
+        format!("seq {keys} | sed 's/.*/BF.ADD user:& item/' | redis-cli -u $IRONBLOOM_URL --pipe");
+    let baseline = Some(bench.row(
+        "`redis-cli --scan`",
+        &fill,
+        "redis-cli -u $IRONBLOOM_URL --scan >/dev/null",
+        None,
+    ));
     bench.row("`list`", &fill, "$TOOL list >/dev/null", baseline);
 }

@@ -16,7 +16,9 @@ impl Keeper {
     /// Each guard is a key, and the table whose `id` it follows.
     pub fn start(server: &Server, database: &Database, guards: &[(String, String)]) -> Self {
         let config = NamedTempFile::new().expect("a temporary file");
-        let tables = guards.iter().map(|(key, table)| format!("[[guard]]\nkey = '{key}'\ntable = '{table}'\ncolumn = 'id'\n"));
+        let tables = guards.iter().map(|(key, table)| {
+            format!("[[guard]]\nkey = '{key}'\ntable = '{table}'\ncolumn = 'id'\n")
+        });
         fs::write(config.path(), String::from_iter(tables)).expect("the file is writable");
         let mut keep = Command::new(env!("CARGO_BIN_EXE_ironbloom-cli"));
         keep.args(["--quiet", "keep", "--config"]).arg(config.path());
@@ -29,8 +31,10 @@ impl Keeper {
     }
 
     pub fn peak_megabytes(&self) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).expect("it runs");
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.process.id())).expect("it runs");
+        let peak =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
         peak.expect("a peak").parse::<f64>().expect("kilobytes") / 1000.0
     }
 }

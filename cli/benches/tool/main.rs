@@ -21,11 +21,18 @@ const SECTIONS: [(&str, fn(u64)); 8] = [
 ];
 
 fn main() {
-    let arguments = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
-    let items = arguments.iter().find_map(|argument| argument.parse().ok()).unwrap_or(DEFAULT_ITEMS);
-    let names = Vec::from_iter(arguments.iter().filter(|argument| argument.parse::<u64>().is_err()));
+    let arguments =
+        Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
+    let items =
+        arguments.iter().find_map(|argument| argument.parse().ok()).unwrap_or(DEFAULT_ITEMS);
+    let names =
+        Vec::from_iter(arguments.iter().filter(|argument| argument.parse::<u64>().is_err()));
     for name in &names {
-        assert!(SECTIONS.iter().any(|(known, _)| known == name), "choose from {:?}", SECTIONS.map(|(name, _)| name));
+        assert!(
+            SECTIONS.iter().any(|(known, _)| known == name),
+            "choose from {:?}",
+            SECTIONS.map(|(name, _)| name)
+        );
     }
     for (name, run) in SECTIONS {
         if names.is_empty() || names.iter().any(|chosen| *chosen == name) {
