@@ -159,7 +159,7 @@ fn tls_has_the_modes_and_logins_of_psql() {
     }
     assert_eq!(shop.answer(tool, &url("leaf", "sslmode=verify-full"), "SELECT user"), "leaf");
 
-    if shop.administer("SELECT current_setting('server_version_num')::int >= 170000") == ["t"] {
+    if shop.major_version() >= 17 {
         let direct = url(&login, "sslmode=require&sslnegotiation=direct");
         assert_eq!(shop.answer(tool, &direct, IS_ENCRYPTED), "true");
     }

@@ -25,6 +25,10 @@ impl Shop {
         Self { tool: tool_at_home(&server), database, server }
     }
 
+    fn major_version(&self) -> u32 {
+        self.database.run("SHOW server_version_num")[0].parse::<u32>().expect("a number") / 10_000
+    }
+
     /// Runs statements as the superuser, in the shop's database.
     #[track_caller]
     fn administer(&self, sql: &str) -> Vec<String> {

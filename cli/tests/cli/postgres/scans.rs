@@ -90,6 +90,8 @@ fn a_subscribers_tables_are_refused_for_guards() {
         let outcome = shop.tool.run(&format!("rebuild key {}", source(table)));
         outcome.fails("copied is filled by a subscription");
     }
+    let keep = format!("keep key --database {} --table piece --column id", shop.database.url());
+    shop.tool.start(&keep).wait_for("public.copied is filled by a subscription");
     shop.tool.run(&format!("rebuild key {}", source("own"))).succeeds("its guard is on");
     shop.tool.run(&format!("load other --capacity 9 {}", source("copied"))).succeeds("loaded");
 }

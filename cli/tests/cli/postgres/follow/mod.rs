@@ -90,11 +90,5 @@ fn advice(keeper: &Running, problem: &str) -> String {
     let log = keeper.log();
     let line = log.lines().rfind(|line| line.contains(problem)).expect("it has just come");
     let (_, sql) = line.split_once("run: ").expect("it says what to run");
-    // The keeper may add that it will try again.
-    let end = sql
-        .match_indices(';')
-        .map(|(at, _)| at)
-        .filter(|&at| !sql[at..].starts_with("; trying"))
-        .last();
-    sql[..end.expect("a statement")].into()
+    sql.into()
 }

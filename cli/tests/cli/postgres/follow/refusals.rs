@@ -105,3 +105,21 @@ fn what_is_not_in_the_log_is_refused() {
         assert_ne!(shop.stat(key, "guard"), "on", "{key}");
     }
 }
+
+/// From version 18, `REPLICA IDENTITY FULL` with a virtual column makes updates fail.
+#[test]
+fn no_statement_is_printed_that_a_virtual_column_would_make_harmful() {
+    let shop = Shop::open(postgres().followable());
+    let is_virtual = shop.major_version() >= 18;
+    let kind = if is_virtual { "VIRTUAL" } else { "STORED" };
+    shop.database
+        .run(&format!("CREATE TABLE items (id int, one int GENERATED ALWAYS AS (1) {kind})"));
+    let keeper = shop.keep(&["items"]);
+    if is_virtual {
+        keeper.wait_for("first give public.items a primary key");
+        assert!(!keeper.log().contains("run: "), "{}", keeper.log());
+        shop.database.run("ALTER TABLE items ADD PRIMARY KEY (id)");
+    }
+    shop.database.run(&advice(&keeper, "there is no publication \"ironbloom\"; as the owner"));
+    shop.assert_streams("items", "INSERT INTO items VALUES (1); UPDATE items SET id = 2", "2");
+}
