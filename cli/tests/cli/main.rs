@@ -10,6 +10,8 @@ mod follow;
 mod keep;
 mod load;
 mod monitoring;
+mod mysql;
+mod postgres;
 mod queries;
 mod rebuild;
 mod shards;
