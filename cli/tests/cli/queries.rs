@@ -99,7 +99,7 @@ impl Shop {
         let common = [
             ("SELECT id, id AS again FROM products", "one column, not 2"),
             ("SELECT id FROM nowhere", "nowhere"),
-            ("SELECT id FROM products WHERE 1 = 0", "the source is empty"),
+            ("SELECT id FROM products WHERE 1 = 0", "the source has 0 items"),
             ("SELECT id FROM products; SELECT 1", "cannot query the database"),
             ("DELETE FROM products RETURNING id", "cannot query the database"),
             ("SELECT now()", "has no single text form"),
