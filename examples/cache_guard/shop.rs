@@ -162,7 +162,7 @@ impl<'a> Shop<'a> {
         let token: String =
             self.step("BEGIN").arg("CAPACITY").arg(2 * rows).query(&mut self.redis)?;
         self.scan_and_commit(&token, between_pages).inspect_err(|_| {
-            // This fails if the rebuild is gone, or if Redis is; its lease then runs out.
+            // This fails if the rebuild is gone, or if Redis is. A later BEGIN then takes over.
             let _ = self.step("ABORT").arg(&token).exec(&mut self.redis);
         })
     }

@@ -68,11 +68,18 @@ pub fn guard<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     }
     match entry.zip(guard) {
         Some((entry, guard)) if trust::verdict(&guard.claim, call.server).is_ok() => {
-            let found = &mut Bits::default();
-            look_up_in(entry, Items::Args(call.args), call.server, found);
-            found.iter().for_each(|found| call.reply.integer(found.into()));
-            guard.rejections.update(|count| count + lookups - found.ones());
-            record(lookups, found.ones());
+            let mut rejections = 0;
+            Items::Args(call.args).for_each_group(
+                #[inline(always)]
+                |group| {
+                    let found = entry.filter().contains(group, context_without_time());
+                    (0..group.len())
+                        .for_each(|item| call.reply.integer((found >> item & 1) as i64));
+                    rejections += group.len() as u64 - u64::from(found.count_ones());
+                },
+            );
+            guard.rejections.update(|count| count + rejections);
+            record(lookups, lookups - rejections);
         }
         _ => {
             call.args.iter().for_each(|_| call.reply.integer(1));

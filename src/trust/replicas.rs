@@ -51,7 +51,8 @@ pub fn look(server: Server) -> Turnover {
         for line in (0..).map_while(|number| report.text(&format!("slave{number}"))) {
             let field = |name| line.split(',').find_map(|it| it.strip_prefix(name)).unwrap_or("0");
             // Tools such as `redis-cli --rdb` listen on no port, so nobody can write to them.
-            if field("port=") != "0" {
+            // Valkey can list a replica's connection for its snapshot beside the replica itself.
+            if field("port=") != "0" && field("type=") != "rdb-channel" {
                 addresses.push(format!("{}:{}", field("ip="), field("port=")));
                 lag = lag.max(field("lag=").parse().unwrap_or(0));
             }

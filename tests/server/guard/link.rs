@@ -15,20 +15,23 @@ pub struct Link {
 }
 
 impl Link {
-    /// Makes `replica` follow `primary` through the link, which takes one connection.
+    /// Makes `replica` follow `primary` through the link.
     pub fn between(primary: &Server, replica: &Server) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         follow(replica, listener.local_addr().unwrap().port());
-        let ends = [
-            listener.accept().unwrap().0,
-            TcpStream::connect(("127.0.0.1", primary.port())).unwrap(),
-        ];
-        let is_silent = Arc::new(AtomicBool::new(false));
-        for from in 0..2 {
-            let [from, to] = [from, 1 - from].map(|end| ends[end].try_clone().unwrap());
-            let is_silent = is_silent.clone();
-            spawn(move || pass_on(from, to, &is_silent));
-        }
+        let (port, is_silent) = (primary.port(), Arc::new(AtomicBool::new(false)));
+        let shared = Arc::downgrade(&is_silent);
+        // Redis 8 sends the snapshot on a second connection.
+        spawn(move || {
+            while let (Ok((near, _)), Some(is_silent)) = (listener.accept(), shared.upgrade()) {
+                let Ok(far) = TcpStream::connect(("127.0.0.1", port)) else { return };
+                for ends in [[&near, &far], [&far, &near]] {
+                    let ([from, to], is_silent) =
+                        (ends.map(|it| it.try_clone().unwrap()), is_silent.clone());
+                    spawn(move || pass_on(from, to, &is_silent));
+                }
+            }
+        });
         primary.sync(replica);
         Self { is_silent }
     }
