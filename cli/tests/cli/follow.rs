@@ -144,3 +144,18 @@ fn an_empty_table_is_guarded_and_a_shrunken_one_on_the_second_scan() {
     keeper.wait_for("the source has 10 items, and had 5000");
     wait_until("it is believed", || con.run("BF.GUARD key item:9 item:10") == "[1, 0]");
 }
+
+#[test]
+fn both_readmes_follow_a_table() {
+    let (database, server) = (shop(), Server::start());
+    let (tool, mut con) =
+        (Tool::on(&server).with("IRONBLOOM_DATABASE", &database.url()), server.connect());
+    for page in [include_str!("../../../README.md"), include_str!("../../../README.zh-CN.md")] {
+        let line = |program| {
+            page.lines().find_map(|line| line.strip_prefix(program)).expect("it is shown")
+        };
+        con.check("FLUSHALL", "OK");
+        let _keeper = tool.start(line("ironbloom-cli ").trim_end_matches('&'));
+        wait_until("the guard answers", || con.run(line("redis-cli ")) == "[1, 0]");
+    }
+}
