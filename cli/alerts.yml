@@ -4,7 +4,7 @@ groups:
     rules:
       - alert: IronbloomKeeperGone
         expr: >-
-          count by (key) (last_over_time(ironbloom_keep_failing[1h]))
+          count by (key) (last_over_time(ironbloom_keep_failing[2d]))
           unless count by (key) (ironbloom_keep_failing)
         for: 2m
         labels:

@@ -1,6 +1,8 @@
 //! The keys that hold one set: a key by itself, or `KEY:0` to `KEY:N-1`.
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -43,19 +45,37 @@ pub struct Set {
     name: Vec<u8>,
     pub shards: Shards,
     pub keys: Vec<Vec<u8>>,
+    /// Whether an inspection has found nothing against the number of shards.
+    is_confirmed: Arc<AtomicBool>,
 }
 
 impl Set {
     pub fn new(name: Vec<u8>, shards: Shards) -> Self {
-        Self { keys: shards.names(&name, ':'), name, shards }
+        Self { keys: shards.names(&name, ':'), name, shards, is_confirmed: Arc::default() }
     }
 
     /// Describes each shard that exists. Fails if the keys look like a set of another number, since
     /// most items would then go to the wrong shard.
     pub fn inspect(&self, server: &mut Server) -> Result<Vec<Option<Stats>>> {
         let filters = server.stats(&self.keys)?;
-        let Some(count) = self.shards.0 else { return Ok(filters) };
+        if let Some(count) = self.shards.0 {
+            self.check_count(server, count, &filters)?;
+        }
+        self.is_confirmed.store(true, Relaxed);
+        Ok(filters)
+    }
 
+    /// Until then, an add could create a shard that makes a wrong number look right.
+    pub fn is_confirmed(&self) -> bool {
+        self.is_confirmed.load(Relaxed)
+    }
+
+    fn check_count(
+        &self,
+        server: &mut Server,
+        count: u32,
+        filters: &[Option<Stats>],
+    ) -> Result<()> {
         let beyond = numbered(&self.name, ':', count);
         let exists = server.call::<bool>(&beyond, redis::cmd("EXISTS").arg(&beyond));
         if Refusal::KeyForbidden.tolerate(exists)? == Some(true) {
@@ -69,12 +89,12 @@ impl Set {
             label.is_some_and(|label| label.ends_with(&self.shards.label_suffix()))
         });
         ensure!(
-            !are_only_the_last_missing || was_built_with_count,
+            !are_only_the_last_missing || was_built_with_count || self.is_confirmed(),
             "there is no filter {}, so the set has {existing} shards and not --shards {count}; \
              to change the number, or if that key was lost, delete the others",
             Escaped(&self.keys[existing])
         );
-        Ok(filters)
+        Ok(())
     }
 
     /// Like [`Set::inspect`], for a set that must be whole.

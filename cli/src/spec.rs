@@ -62,6 +62,8 @@ pub struct KeptSpec {
     pub guard: GuardSpec,
     pub every: Duration,
     pub max_lag: Duration,
+    /// The guards of one database share its limit on scans, and its stream for each publication.
+    pub database_url: Option<String>,
     /// Without one, the application feeds the guard.
     pub follow: Option<FollowSpec>,
 }
@@ -69,8 +71,6 @@ pub struct KeptSpec {
 #[derive(Clone)]
 pub struct FollowSpec {
     pub database: Arc<dyn Database>,
-    /// Guards that have the same URL and publication share a stream.
-    pub url: String,
     pub publication: String,
     pub column: TableColumn,
 }

@@ -166,8 +166,8 @@ impl KeptArgs {
             !guard.source.is_pipe(),
             "`keep` reads its source many times, so it needs a database, --command or a file"
         );
-        let follow = match (&guard.source.origin, url) {
-            (Origin::Database(database, Scan { rows: Rows::Table(column), .. }), Some(url))
+        let follow = match &guard.source.origin {
+            Origin::Database(database, Scan { rows: Rows::Table(column), .. })
                 if !guard.is_frozen =>
             {
                 if *guard.shape.family.get_or_insert(Family::Bloom) != Family::Bloom {
@@ -175,16 +175,11 @@ impl KeptArgs {
                         "a followed guard is a Bloom filter, since its ids may be added twice",
                     ));
                 }
-                Some(FollowSpec {
-                    database: database.clone(),
-                    url,
-                    publication,
-                    column: column.clone(),
-                })
+                Some(FollowSpec { database: database.clone(), publication, column: column.clone() })
             }
             _ => None,
         };
-        Ok(KeptSpec { guard, every, max_lag, follow })
+        Ok(KeptSpec { guard, every, max_lag, database_url: url, follow })
     }
 }
 
@@ -193,7 +188,7 @@ pub struct ServiceArgs {
     /// Serve /metrics and /health at HOST:PORT, or at a PORT on loopback
     #[arg(long, value_name = "ADDRESS", value_parser = values::address)]
     metrics: Option<SocketAddr>,
-    /// The most guards to rebuild at a time
+    /// The most guards of one database to rebuild at a time
     #[arg(long, value_name = "N", default_value = "3", value_parser = value_parser!(u16).range(1..))]
     scans: u16,
 }

@@ -77,7 +77,8 @@ impl SourceArgs {
             (None, Some((table, column))) => Rows::Table(TableColumn { table, column }),
             (None, None) => {
                 let format = self.format.spec(self.column.as_deref()).map_err(usage)?;
-                let description = format!("{:?} {:?} {format:?}", self.file, self.command);
+                let description =
+                    without_passwords(&format!("{:?} {:?} {format:?}", self.file, self.command));
                 let origin = match (self.file, self.command) {
                     (_, Some(line)) => Origin::Command(line, format),
                     (Some(path), _) if path.as_os_str() != "-" => {
@@ -105,7 +106,7 @@ impl SourceArgs {
                 "--database-password-env names {name}, which is not set"
             )));
         }
-        let description = format!("{} {rows:?}", without_passwords(&url));
+        let description = format!("{} {rows:?}", describe_database(&url));
         let scan = Scan {
             rows,
             needs_primary: purpose == Purpose::Guard,
@@ -114,4 +115,11 @@ impl SourceArgs {
         let origin = Origin::Database(database(&url, password.as_deref())?.into(), scan);
         Ok(NamedSource { source: source(origin), description, url: Some(url) })
     }
+}
+
+/// All that chooses the database and the user.
+fn describe_database(url: &str) -> String {
+    let user = url.split_once("://").and_then(|(_, rest)| rest.split([':', '@']).next());
+    let defaults = ["PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE"].map(env::var_os);
+    format!("{} {user:?} {defaults:?}", without_passwords(url))
 }

@@ -27,12 +27,14 @@ pub enum Refusal {
     NoLease,
     /// The server is, or has become, a replica.
     ReadOnly,
+    /// The node may only be cut off from its peers.
+    ClusterDown,
     UnknownCommand,
     NeedsPassword,
 }
 
 /// Each refusal with the start of its reply, and a later part where that is needed too.
-const REPLIES: [(Refusal, &str, &str); 16] = [
+const REPLIES: [(Refusal, &str, &str); 17] = [
     (Refusal::KeyMissing, "not found", ""),
     (Refusal::KeyExists, "item exists", ""),
     (Refusal::KeyForbidden, "NOPERM", "access"),
@@ -47,6 +49,7 @@ const REPLIES: [(Refusal, &str, &str); 16] = [
     (Refusal::Gap, "GAP", ""),
     (Refusal::NoLease, "NOLEASE", ""),
     (Refusal::ReadOnly, "READONLY", ""),
+    (Refusal::ClusterDown, "CLUSTERDOWN", ""),
     (Refusal::UnknownCommand, "unknown command", ""),
     (Refusal::NeedsPassword, "NOAUTH", ""),
 ];

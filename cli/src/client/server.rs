@@ -47,6 +47,8 @@ pub struct Server {
     owners: HashMap<Slot, usize>,
     /// The Cluster's other nodes, for when those that the user named are down.
     members: Vec<ConnectionAddr>,
+    /// A server that answers, but has stopped taking commands. It is tried last.
+    unfit: Option<ConnectionAddr>,
     reroutings: u64,
 }
 
@@ -58,8 +60,16 @@ impl Server {
 
     /// `timeout` is for each reply.
     pub fn new(endpoint: &Arc<Endpoint>, timeout: Duration) -> Self {
-        let (nodes, owners, members) = Default::default();
-        Self { endpoint: Arc::clone(endpoint), timeout, nodes, owners, members, reroutings: 0 }
+        let (nodes, owners, members, unfit) = Default::default();
+        Self {
+            endpoint: Arc::clone(endpoint),
+            timeout,
+            nodes,
+            owners,
+            members,
+            unfit,
+            reroutings: 0,
+        }
     }
 
     pub fn mode(&mut self) -> Result<Mode> {
@@ -99,8 +109,10 @@ impl Server {
         let replies = self.exchange(requests).inspect_err(|_| self.disconnect())?;
         let replies =
             Vec::from_iter(replies.into_iter().map(|reply| parse(reply.map_err(explain)?)));
-        let mut refusals = replies.iter().filter_map(|reply| Refusal::of(reply.as_ref().err()?));
-        if refusals.any(|refusal| refusal == Refusal::ReadOnly) {
+        let refusal = |reply: &Result<T>| Refusal::of(reply.as_ref().err()?);
+        let is_unfit = |refusal| matches!(refusal, Refusal::ReadOnly | Refusal::ClusterDown);
+        if replies.iter().filter_map(refusal).any(is_unfit) {
+            self.unfit = self.nodes.first().map(|node| node.address.clone());
             self.disconnect();
         }
         Ok(replies)
@@ -244,7 +256,11 @@ impl Server {
         if self.nodes.is_empty() {
             let mut node = self.connect()?;
             if node.is_cluster {
-                self.members = node.cluster_members()?.concat();
+                // A node that has been removed from its Cluster knows of none.
+                let members = node.cluster_members()?.concat();
+                if !members.is_empty() {
+                    self.members = members;
+                }
             }
             self.nodes.push(node);
         }
@@ -252,10 +268,11 @@ impl Server {
     }
 
     fn connect(&self) -> Result<Node> {
-        let (candidates, needs_primary) = match &self.endpoint.route {
+        let (mut candidates, needs_primary) = match &self.endpoint.route {
             Route::Direct(addresses) => ([&addresses[..], &self.members].concat(), false),
             Route::Sentinels(sentinels) => (sentinels.primaries()?, true),
         };
+        candidates.sort_by_key(|address| self.unfit.as_ref() == Some(address));
         let mut failures = Vec::new();
         for (index, address) in candidates.iter().enumerate() {
             if candidates[..index].contains(address) {

@@ -64,6 +64,10 @@ impl<'a> Audit<'a> {
         Ok(())
     }
 
+    pub fn has_found_any(&self) -> bool {
+        self.findings.as_ref().is_some_and(|findings| findings.missed > 0)
+    }
+
     /// Nothing if the filter was no evidence, or has stopped being so.
     pub fn finish(self, server: &mut Server) -> Result<Option<Findings>> {
         let Some(findings) = self.findings else { return Ok(None) };

@@ -17,7 +17,7 @@ pub fn renew(guard: &KeptGuard, mut server: Server) {
 }
 
 fn prove(guard: &KeptGuard, server: &mut Server) -> Result<()> {
-    let Some(family) = guard.status().renewable else { return Ok(()) };
+    let Some(family) = guard.status().renewable() else { return Ok(()) };
     let (keys, label) = (&guard.spec.guard.set.keys, &guard.spec.guard.label);
     server.follow_failover()?;
     let until = server.clocks(keys)?;

@@ -62,6 +62,7 @@ impl<'a> Follower<'a> {
             }
             match flow {
                 Flow::Starting => {}
+                Flow::Flowing if !guard.spec.guard.set.is_confirmed() => {}
                 Flow::Stopped(_) if guard.context.cancel.check().is_err() => {}
                 Flow::Stopped(cause) => {
                     guard.set_lease_trouble(Some(format!("cannot follow the table: {cause}")))
@@ -90,6 +91,7 @@ impl<'a> Follower<'a> {
         if let Some((feed, _)) = &mut self.covering {
             feed.add(&mut self.server, pieces)?;
         }
+        self.tap.inbox.note_progress();
         if Instant::now() >= self.next_reading {
             self.read_clocks()?;
         }
@@ -160,7 +162,7 @@ impl<'a> Follower<'a> {
         let since = status
             .coverage
             .as_ref()
-            .filter(|_| status.renewable.is_some())
+            .filter(|_| status.renewable().is_some())
             .map(|coverage| coverage.since.clone());
         drop(status);
         // A rebuild may have moved `since` past this reading.

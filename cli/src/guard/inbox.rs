@@ -8,8 +8,6 @@ use crate::lock;
 
 /// With this many ids waiting, the stream waits too.
 const MOST_IDS: usize = 32_000;
-/// The stream serves other guards as well, so it gives up on one whose server stalls.
-const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_millis(500);
 
 /// All that has come since the follower last looked.
 #[derive(Default)]
@@ -59,14 +57,12 @@ impl Inbox {
         self.put(|contents| contents.delivery.proved = Some(request));
     }
 
-    pub fn put_ids(&self, mut ids: Vec<Vec<u8>>) {
+    /// The stream serves other guards as well. So it waits for room no longer than `patience`, and
+    /// after that not at all, until the follower makes progress again.
+    pub fn put_ids(&self, mut ids: Vec<Vec<u8>>, patience: Duration) {
         let is_full = |contents: &mut Contents| contents.delivery.ids.len() >= MOST_IDS;
         let must_wait = |contents: &mut Contents| is_full(contents) && !contents.has_overflowed;
-        drop(self.emptied.wait_timeout_while(
-            lock(&self.contents),
-            LONGEST_WAIT_FOR_ROOM,
-            must_wait,
-        ));
+        drop(self.emptied.wait_timeout_while(lock(&self.contents), patience, must_wait));
         self.put(|contents| match is_full(contents) {
             true => (contents.has_overflowed, contents.delivery.is_after_break) = (true, true),
             false => contents.delivery.ids.append(&mut ids),
@@ -82,8 +78,12 @@ impl Inbox {
         if contents.delivery.ids.len() >= MOST_IDS {
             self.emptied.notify_one();
         }
-        (contents.has_news, contents.has_overflowed) = (false, false);
+        contents.has_news = false;
         (contents.flow.clone(), mem::take(&mut contents.delivery))
+    }
+
+    pub fn note_progress(&self) {
+        lock(&self.contents).has_overflowed = false;
     }
 
     fn put(&self, change: impl FnOnce(&mut Contents)) {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::decide::{self, Cause, Look, Policy, Stream, Verdict};
+use super::decide::{self, Cause, Look, Obstacle, Policy, Stream, Verdict};
 use super::rebuild::{History, Keeping, Rebuild};
 use super::scan_slots::ScanSlots;
 use super::status::KeptGuard;
@@ -52,7 +52,10 @@ impl<'a> Keeper<'a> {
             let pause = self.step().unwrap_or_else(|error| {
                 if !error.is::<Cancelled>() {
                     let trouble = format!("{error:#}; trying again");
-                    self.guard.status().keeper_trouble = Some(trouble.clone());
+                    let mut status = self.guard.status();
+                    (status.approved, status.is_failing) = (None, true);
+                    status.keeper_trouble = Some(trouble.clone());
+                    drop(status);
                     if self.is_news(&trouble) {
                         self.guard.context.log.warn(trouble);
                     }
@@ -70,7 +73,7 @@ impl<'a> Keeper<'a> {
         let (verdict, filters) = self.look()?;
         let Verdict::Rebuild(cause) = &verdict else {
             self.say(&verdict.to_string());
-            if !matches!(verdict, Verdict::Wait(decide::Obstacle::AnotherRebuild)) {
+            if !matches!(verdict, Verdict::Wait(Obstacle::AnotherRebuild | Obstacle::StreamDown)) {
                 (self.pause_after_rebuild, self.no_rebuild_before) = (POLL, Instant::now());
             }
             return Ok(POLL);
@@ -95,7 +98,8 @@ impl<'a> Keeper<'a> {
     }
 
     fn look(&mut self) -> Result<(Verdict, Vec<Option<Stats>>)> {
-        self.server.follow_failover()?;
+        // Silent Sentinels stop the proofs and commits that depend on them, but not a look.
+        let _ = self.server.follow_failover();
         let filters = self.guard.spec.guard.set.inspect(&mut self.server)?;
         // If the key is lost, the next add creates one with the default settings.
         if let Some(stats) = filters.iter().flatten().find(|stats| stats.guard.is_some()) {
@@ -108,7 +112,7 @@ impl<'a> Keeper<'a> {
 
         let now = self.started_at.elapsed();
         let mut status = self.guard.status();
-        status.renewable = self.history.family.filter(|_| self.policy.may_renew(now));
+        status.approved = self.history.family.filter(|_| self.policy.may_renew(now));
         status.is_failing = self.policy.is_failing();
         if !status.is_failing {
             status.keeper_trouble = None;
@@ -140,7 +144,11 @@ impl<'a> Keeper<'a> {
         if self.last_line != grace {
             self.say(&verdict.to_string());
         }
-        let error = match self.run_rebuild(filters) {
+        let outcome = self.run_rebuild(filters);
+        if guard.status().is_known_wrong {
+            self.settle_findings(outcome.is_ok(), filters);
+        }
+        let error = match outcome {
             Ok(missed) => {
                 self.policy.note_rebuild(began.elapsed());
                 self.last_line.clear();
@@ -159,7 +167,7 @@ impl<'a> Keeper<'a> {
                 self.no_rebuild_before = Instant::now() + POLL;
             }
             // The keeper is stopping, or its stream has broken.
-            _ if error.is::<Cancelled>() => self.no_rebuild_before = Instant::now() + POLL,
+            _ if error.is::<Cancelled>() => _ = self.back_off(),
             _ => {
                 self.policy.note_failure(began - self.started_at);
                 self.last_line.clear();
@@ -169,6 +177,17 @@ impl<'a> Keeper<'a> {
                 status.failures += 1;
                 status.keeper_trouble = Some(format!("{error:#}"));
             }
+        }
+    }
+
+    /// A commit has told the server of the missing rows. Without one, the guard must end some other
+    /// way, or another keeper would go on vouching for it.
+    fn settle_findings(&mut self, is_committed: bool, filters: &[Option<Stats>]) {
+        if !is_committed {
+            self.guard.context.log.warn("the guard lacks rows, and its rebuild did not finish");
+        }
+        if is_committed || self.distrust(filters).is_ok() {
+            self.guard.status().is_known_wrong = false;
         }
     }
 
@@ -199,6 +218,7 @@ impl<'a> Keeper<'a> {
             lease: Lease { max_lag: spec.max_lag, is_followed: spec.follow.is_some() },
             every: spec.every,
             has_gap,
+            on_missed_row: &|| self.guard.status().is_known_wrong = true,
             highest_serial: &|| self.guard.status().highest_serial,
         };
         Rebuild {

@@ -1,6 +1,6 @@
 //! One rebuild: size, begin, wait for open writes, scan and audit, commit.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
 
@@ -19,6 +19,8 @@ use crate::spec::{GuardSpec, Shape};
 const MOST_PASSES: usize = 3;
 /// A source with under one part in this many of its former rows is taken for a failed export.
 const LEAST_PART: u64 = 4;
+/// A table that stays small for this long, or for `--every`, is not just being reloaded.
+const LONGEST_RELOAD: Duration = Duration::from_mins(5);
 const SHRUNK: &str = "if that is right, pass --force";
 
 /// What a keeper remembers of a guard, since the server forgets it along with the key.
@@ -29,8 +31,8 @@ pub struct History {
     /// What the last audit found. It stands until another finds none.
     pub missed: u64,
     estimate: Option<Estimate>,
-    /// A database that gives too few rows twice in a row is believed.
-    refused_rows: Option<u64>,
+    /// When scans began to give too few rows.
+    shrunken_since: Option<Instant>,
 }
 
 /// What a keeper adds to a rebuild.
@@ -39,6 +41,8 @@ pub struct Keeping<'a> {
     pub every: Duration,
     /// The follower has not seen all changes since the old filter's latest proof.
     pub has_gap: bool,
+    /// Stops the lease from being renewed, since a scan may go on for long after its first find.
+    pub on_missed_row: &'a dyn Fn(),
     /// The highest id of a followed serial column.
     pub highest_serial: &'a dyn Fn() -> Option<i64>,
 }
@@ -178,7 +182,7 @@ impl Rebuild<'_> {
 
     /// Once a shard is too full, the rest of the source is only counted.
     fn scan(
-        &self,
+        &mut self,
         source: &Source,
         plan: &Plan,
         fill_limit: f64,
@@ -210,6 +214,11 @@ impl Rebuild<'_> {
         while let Some(pieces) = reading.next_batch()? {
             progress.advance(pieces.iter().map(Piece::count).sum());
             audit.check(generation.server, &pieces, cancel)?;
+            if let (Some(keeping), true) = (&self.keeping, audit.has_found_any()) {
+                // It stands even if this pass never gets to its full count.
+                self.history.missed = self.history.missed.max(1);
+                (keeping.on_missed_row)();
+            }
             if !take(pieces, generation, &mut census)? {
                 audit.skip();
             }
@@ -239,15 +248,20 @@ impl Rebuild<'_> {
         // What a filter holds includes deleted rows, so it is no measure of a table.
         let former_rows =
             |stats: &Stats| stats.rows.unwrap_or(if is_database { 0 } else { stats.items });
-        let former = self
-            .history
-            .refused_rows
-            .take()
-            .unwrap_or_else(|| old.iter().flatten().map(former_rows).sum());
+        let former: u64 = old.iter().flatten().map(former_rows).sum();
         if rows < former / LEAST_PART {
-            self.history.refused_rows = is_database.then_some(rows);
-            bail!("the source has {rows} items, and had {former}; {SHRUNK}");
+            let shrunken_for =
+                self.history.shrunken_since.get_or_insert_with(Instant::now).elapsed();
+            // Nothing would add or audit the rows that came back to a frozen table.
+            let is_believed = is_database
+                && !self.spec.is_frozen
+                && self
+                    .keeping
+                    .as_ref()
+                    .is_some_and(|keeping| shrunken_for >= keeping.every.min(LONGEST_RELOAD));
+            ensure!(is_believed, "the source has {rows} items, and had {former}; {SHRUNK}");
         }
+        self.history.shrunken_since = None;
         Ok(())
     }
 

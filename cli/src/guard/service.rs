@@ -24,19 +24,23 @@ pub fn keep(spec: ServiceSpec, endpoint: &Arc<Endpoint>, context: &Context) -> R
     let context = &Context { log: context.log.for_service(), ..context.clone() };
     let listener = spec.metrics.map(|address| Listener::bind(address, context)).transpose()?;
     let guards = Vec::from_iter(spec.guards.into_iter().map(|spec| KeptGuard::new(spec, context)));
-    let slots = &ScanSlots::new(spec.scans_at_a_time);
+    // Each database has its own, so that a long transaction in one holds up no other's guards.
+    let slots_for =
+        |guard: &KeptGuard| (guard.spec.database_url.clone(), ScanSlots::new(spec.scans_at_a_time));
+    let slots = BTreeMap::from_iter(guards.iter().map(slots_for));
     let connect = || Server::new(endpoint, Server::PROMPT);
 
     thread::scope(|scope| {
         let mut streams = BTreeMap::new();
         for guard in &guards {
+            let slots = &slots[&guard.spec.database_url];
             scope.spawn(move || Keeper::new(guard, connect(), slots).run());
             let Some(follow) = &guard.spec.follow else {
                 scope.spawn(move || fed::renew(guard, connect()));
                 continue;
             };
             let stream = streams
-                .entry((&follow.url, &follow.publication))
+                .entry((&guard.spec.database_url, &follow.publication))
                 .or_insert_with(|| Stream::new(follow.clone()));
             let tap = stream.tap(&follow.column, guard.proof_interval());
             scope.spawn(move || Follower::new(guard, connect(), tap).run());

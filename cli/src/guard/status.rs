@@ -21,8 +21,10 @@ pub struct KeptGuard {
 
 #[derive(Default)]
 pub struct Status {
-    /// The filter's family, once the keeper has seen that the lease may be renewed.
-    pub renewable: Option<Family>,
+    /// The filter's family, if the keeper's latest look allows the lease to be renewed.
+    pub approved: Option<Family>,
+    /// The running audit has found a row missing.
+    pub is_known_wrong: bool,
     /// Set while the follower adds every change.
     pub coverage: Option<Coverage>,
     pub highest_serial: Option<i64>,
@@ -33,6 +35,13 @@ pub struct Status {
     pub rebuilds: u64,
     pub failures: u64,
     pub missed_rows: u64,
+}
+
+impl Status {
+    /// The filter's family, while its lease may be renewed.
+    pub fn renewable(&self) -> Option<Family> {
+        self.approved.filter(|_| !self.is_known_wrong)
+    }
 }
 
 #[derive(Clone)]

@@ -77,10 +77,10 @@ impl Stream {
     fn follow(&self, attempt: &Cancel) -> Result<()> {
         let (requester, proof_requests) = mpsc::sync_channel(1);
         let (columns, inboxes): (_, Vec<_>) = self.columns.iter().cloned().unzip();
-        let cancel = attempt.clone();
+        let (cancel, patience) = (attempt.clone(), self.proof_interval);
         let changes = Changes(Arc::new(move |change| {
             cancel.check()?;
-            deliver(change, &inboxes);
+            deliver(change, &inboxes, patience);
             Ok(())
         }));
         let subscription = Subscription {
@@ -101,7 +101,7 @@ impl Stream {
     }
 }
 
-fn deliver(change: Change, columns: &[Vec<Arc<Inbox>>]) {
+fn deliver(change: Change, columns: &[Vec<Arc<Inbox>>], patience: Duration) {
     match change {
         Change::Began { column } => {
             columns[column].iter().for_each(|inbox| inbox.set_flow(Flow::Flowing))
@@ -113,7 +113,10 @@ fn deliver(change: Change, columns: &[Vec<Arc<Inbox>>]) {
         }
         Change::Ids { column, ids } => {
             let copies = std::iter::repeat_n(ids, columns[column].len());
-            columns[column].iter().zip(copies).for_each(|(inbox, ids)| inbox.put_ids(ids));
+            columns[column]
+                .iter()
+                .zip(copies)
+                .for_each(|(inbox, ids)| inbox.put_ids(ids, patience));
         }
         Change::Issued { column, highest } => {
             columns[column].iter().for_each(|inbox| inbox.put_counter(highest))

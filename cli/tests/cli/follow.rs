@@ -130,7 +130,7 @@ fn a_second_follower_takes_over_without_a_scan() {
 }
 
 #[test]
-fn an_empty_table_is_guarded_and_a_shrunken_one_on_the_second_scan() {
+fn an_empty_table_is_guarded_and_a_shrunken_one_if_it_stays_so() {
     let (database, server) = (shop(), Server::start());
     let (tool, mut con) =
         (Tool::on(&server).with("IRONBLOOM_DATABASE", &database.url()), server.connect());
@@ -158,4 +158,18 @@ fn both_readmes_follow_a_table() {
         let _keeper = tool.start(line("ironbloom-cli ").trim_end_matches('&'));
         wait_until("the guard answers", || con.run(line("redis-cli ")) == "[1, 0]");
     }
+}
+
+#[test]
+fn a_follower_does_not_create_the_shard_that_its_keeper_misses() {
+    let (database, server) = (shop(), Server::start());
+    let (tool, mut con) =
+        (Tool::on(&server).with("IRONBLOOM_DATABASE", &database.url()), server.connect());
+    tool.run("load key --table products --column id --shards 8").succeeds("");
+    let wrong = tool.start("keep key --table products --column id --shards 9");
+    wrong.wait_for("the set has 8 shards");
+    // By the time that a later keeper is done, the first has long had its stream.
+    settle(&tool.start("keep other --table products --column id"), 1);
+    con.check("EXISTS key:8", "0");
+    assert_eq!(rebuilds(&wrong), 0);
 }

@@ -171,6 +171,23 @@ fn a_writer_that_does_not_add_keeps_the_guard_off_even_through_a_lost_key() {
 }
 
 #[test]
+fn a_guard_goes_off_at_the_first_missing_row_and_stays_so_if_the_scan_fails() {
+    let server = Server::start();
+    let tool = Tool::on(&server);
+    tool.write("ids", lines(0..100_000));
+    let source = format!("cat ids; if [ -e stall ]; then {GATE}; false; fi");
+    let keeper = tool.start(&format!("keep key --fence true --every 3s --command '{source}'"));
+    keeper.wait_for("the guard is on");
+    tool.write("stall", "");
+    tool.write("more", lines(200_000..200_100) + &lines(0..100_000));
+    std::fs::rename(tool.dir().join("more"), tool.dir().join("ids")).unwrap();
+    wait_for_stat(&server, Family::Bloom, "key", "guard", "lagging");
+    tool.write("open", "");
+    keeper.wait_for("the guard lacks rows, and its rebuild did not finish");
+    wait_for_stat(&server, Family::Bloom, "key", "guard_reason", "distrusted");
+}
+
+#[test]
 fn it_aborts_its_rebuild_when_stopped_and_refuses_a_pipe() {
     let server = Server::start();
     let tool = Tool::on(&server);

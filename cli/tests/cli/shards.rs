@@ -133,8 +133,12 @@ fn every_command_refuses_another_number_of_shards() {
 
     let keeper = tool.start("keep key ids --frozen --shards 4");
     keeper.wait_for("the guard is on");
-    con.check("DEL key:3", "1");
+    let mut loss = redis::pipe();
+    loss.atomic().del("key:3").cmd("BF.DISTRUST").exec(&mut con).expect("the transaction succeeds");
     wait_for_stat(&server, Family::Bloom, "key:3", "guard", "on");
+    // The application has moved to five shards.
+    con.check("BF.ADD key:4 item", "1");
+    wait_for_stat(&server, Family::Bloom, "key:0", "guard", "lagging");
 }
 
 /// Passes a client's bytes on, and closes the connection in place of the reply to the first command

@@ -113,6 +113,8 @@ impl Policy {
         if age.zip(self.last_age).is_some_and(|(age, last_age)| age < last_age) {
             self.pause = (2 * self.pause()).min(self.every);
             self.failing_since = None;
+        } else if age.is_some() && self.last_age.is_none() {
+            self.failing_since = None;
         }
         if guards.iter().any(|guard| guard.missed > 0) {
             self.pause = FIRST_PAUSE;

@@ -130,6 +130,11 @@ fn a_lease_lapses_once_rebuilds_have_failed_for_twice_the_interval() {
     assert!(!policy.may_renew(seconds(1300)));
     policy.observe(&filter(|_, _| ()));
     assert!(policy.may_renew(seconds(9999)), "another keeper has rebuilt it");
+
+    policy.observe(&[None]);
+    policy.note_failure(seconds(9999));
+    policy.observe(&filter(|_, _| ()));
+    assert!(!policy.is_failing(), "another keeper has built it anew");
 }
 
 #[test]
