@@ -84,20 +84,20 @@ impl<'a> Call<'a> {
         &mut self,
         edit: impl FnOnce(&mut OpenKey<'_, 'a>) -> Result<T>,
     ) -> Result<T> {
-        let mut key = self.keys.write(self.key, names::types_of(self.family))?;
-        forecast::note(key.value().as_deref());
+        let mut handle = self.keys.write(self.key, names::types_of(self.family))?;
+        forecast::note(handle.value().as_deref());
         if Limits::expiry_matters() {
-            self.limits.key_expires = key.deadline().is_some();
+            self.limits.key_expires = handle.deadline().is_some();
         }
-        let mut open = OpenKey { key, limits: &mut self.limits, may_have_shrunk: true };
+        let mut open = OpenKey { handle, limits: &mut self.limits, may_have_shrunk: true };
         let result = edit(&mut open);
         if open.may_have_shrunk || open.limits.has_asked() {
-            if let Some(entry) = open.key.value() {
+            if let Some(entry) = open.handle.value() {
                 metrics::recount(entry);
             }
             // The filter that the server makes room for must not be the key that it evicts.
             if open.limits.causes_eviction() {
-                open.key.mark_as_most_used();
+                open.handle.mark_as_most_used();
             }
         }
         result
@@ -125,7 +125,7 @@ impl<'a> Call<'a> {
 
 /// The command's key, open for writing, with the limits on its size.
 pub struct OpenKey<'k, 'a> {
-    pub key: WriteKey<'k, Entry>,
+    pub handle: WriteKey<'k, Entry>,
     pub limits: &'k mut Limits<'a>,
     /// Adding up the key's memory takes as long as an add. Growth shows in `limits`, so a command
     /// that knows that nothing was freed clears this to skip that.
@@ -136,7 +136,7 @@ impl<'a> OpenKey<'_, 'a> {
     /// The entry, if the key has one that can be used.
     #[inline(always)]
     pub fn usable(&mut self) -> Result<Option<(&mut Entry, &mut Limits<'a>)>> {
-        Ok(usable(self.key.value())?.map(|entry| (entry, &mut *self.limits)))
+        Ok(usable(self.handle.value())?.map(|entry| (entry, &mut *self.limits)))
     }
 
     /// The entry of a key that must have one that can be used.
@@ -149,9 +149,9 @@ impl<'a> OpenKey<'_, 'a> {
     #[inline]
     pub fn create(&mut self, mut entry: Entry, deadline: Option<u64>) {
         metrics::count_in(&mut entry);
-        self.key.create(entry);
+        self.handle.create(entry);
         if let Some(deadline) = deadline {
-            self.key.set_deadline(deadline);
+            self.handle.set_deadline(deadline);
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::value::Entry;
 pub fn reserve<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let Call { family, sender, key, args, .. } = *call;
     let (options, _) = replay::parse(Form::Reserve(family), key, args, || sender.is_replayed())?;
-    let creation = call.edit_key(|key| match key.key.value() {
+    let creation = call.edit_key(|key| match key.handle.value() {
         Some(_) => Err(Error::Exists),
         None => create(key, family, &options, sender),
     })?;

@@ -52,7 +52,7 @@ pub fn load_chunk<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 
 /// A header starts the load, also in place of one that was left half done.
 fn load(key: &mut OpenKey, family: Family, offer: &Offer, incoming: &Incoming) -> Result<bool> {
-    let Some(half) = key.key.value() else {
+    let Some(half) = key.handle.value() else {
         let entry = offer.begin(family, incoming, key.limits).map_err(Error::Load)?;
         let mut entry = entry.ok_or(Error::NotFound)?;
         trust::note_loaded(incoming.server, &mut entry);

@@ -19,13 +19,13 @@ pub fn fresh<'a>(
     let (options, _) = syntax::parse(Form::Fresh(call.family), args)?;
     let (server, flags) = (call.server, call.sender.flags());
     let relayed = call.edit_key(|key| {
-        let entry = key.key.value().filter(|entry| !entry.is_loading());
+        let entry = key.handle.value().filter(|entry| !entry.is_loading());
         if options.seed.is_none() {
             let entry = entry.filter(|_| !flags.is_replica()).ok_or(Error::NoLease)?;
             return renew(entry, since, until, &options, server);
         }
-        // With a seed, it is a primary's relayed lease.
-        // A slot's migration, or a tool that forwards the stream, brings these to primaries too.
+        // With a seed, it is a primary's relayed lease. A slot's migration, or a tool that forwards
+        // the stream, brings those to primaries too, which ignore them.
         if let Some(entry) = entry.filter(|_| flags.is_replica() && flags.is_replayed) {
             adopt(entry, since, until, &options, trust::now(server));
         }

@@ -68,6 +68,7 @@ fn begin<'a>(call: &mut Call<'a>, args: &[Arg]) -> Result<Change<'a>> {
         let rebuild = entry
             .begin_rebuild(next.spec, next.terms, now.unix_ms, limits)
             .map_err(Error::Create)?;
+        // A replayed rebuild keeps the ended claim that it was made with.
         if dialect == Dialect::Client {
             let (feed, max_lag) = (options.feed(), options.lag);
             let proof = Proof { feed, as_of: now, max_lag, committed_at: 0, missed: 0 };
@@ -107,9 +108,10 @@ fn check_may_begin(running: Option<&Rebuild>, options: &Options, now: u64) -> Re
             _ => Error::JustLostReplica { seconds },
         });
     }
-    let lease_end = running.map_or(0, |it| it.heard_at + u64::from(it.terms.lease_seconds) * 1000);
-    if now < lease_end {
-        Err(Error::RebuildRunning { seconds: (lease_end - now).div_ceil(1000) })
+    let takeover_at =
+        running.map_or(0, |it| it.heard_at + u64::from(it.terms.lease_seconds) * 1000);
+    if now < takeover_at {
+        Err(Error::RebuildRunning { seconds: (takeover_at - now).div_ceil(1000) })
     } else {
         Ok(())
     }
@@ -157,7 +159,7 @@ fn commit<'a>(call: &mut Call<'a>, token: &Arg, args: &[Arg]) -> Result<Change<'
     let (options, _) = syntax::parse(Form::Commit(call.family), args)?;
     window::check_unit(&options, call.sender)?;
     let (server, sender, now) = (call.server, call.sender, trust::now(call.server));
-    // `AT` shows a log here too. Refusing its swap would lose the items that the log sent to the rebuild.
+    // `AT` shows a piped log here too. Refusing its swap would lose the items sent to the rebuild.
     let is_from_log = sender.is_replayed() || options.at.is_some();
     let (token, items, verdict) = call.edit_key(|key| {
         let (entry, limits) = rebuilding(key, Some(token))?;
@@ -231,7 +233,7 @@ fn distrust<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
         let changed =
             key.usable()?.is_some_and(|(entry, limits)| entry.distrust(Reason::Distrusted, limits));
         // This is how users give a key of format 1 its new type, on replicas too.
-        Ok((changed, key.key.has_new_type))
+        Ok((changed, key.handle.has_new_type))
     })?;
     if changed {
         call.log("the guard and any rebuild have ended (distrusted)");

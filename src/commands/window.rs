@@ -57,13 +57,13 @@ pub fn time_for_add(
 /// Makes a window's `EX` count from this add, and returns the new deadline if that moved it.
 #[inline(never)]
 pub fn keep_alive(key: &mut OpenKey, options: &Options, sender: &Sender) -> Option<u64> {
-    let spec = key.key.value()?.filter().as_window()?.spec();
+    let spec = key.handle.value()?.filter().as_window()?.spec();
     let idle = options.idle_seconds().or(Some(spec.idle_seconds).filter(|&seconds| seconds > 0))?;
     let deadline = sender.server.now() + u64::from(idle.max(spec.seconds)) * 1000;
     // A key without a TTL gets none, and the stream brings its primary's deadlines.
-    if key.key.deadline()? >= deadline || sender.is_replayed() {
+    if key.handle.deadline()? >= deadline || sender.is_replayed() {
         return None;
     }
-    key.key.set_deadline(deadline);
+    key.handle.set_deadline(deadline);
     Some(deadline)
 }

@@ -234,7 +234,7 @@ impl<'a> Options<'a> {
         Feed { is_followed: self.followed, source: self.source.and_then(|it| it.parse().ok()) }
     }
 
-    /// For a window, how many seconds its key outlasts the latest add.
+    /// For a window, how many seconds after the latest add its key expires.
     pub fn idle_seconds(&self) -> Option<u32> {
         match self.expiry {
             Some(Expiry::After(seconds)) => Some(seconds),
