@@ -9,7 +9,9 @@ mod keeper;
 use testkit::databases::Engine;
 
 const DEFAULT_ITEMS: u64 = 10_000_000;
-const SECTIONS: [(&str, fn(u64)); 8] = [
+/// A name, and what to run on a number of items.
+type Section = (&'static str, fn(u64));
+const SECTIONS: [Section; 8] = [
     ("files", jobs::files),
     ("query", jobs::query),
     ("list", |items| jobs::list(items / 10)),

@@ -19,7 +19,7 @@ pub struct Metrics {
 impl Metrics {
     pub fn run(self, server: &mut Server, context: &Context) -> Result<()> {
         let Some(address) = self.listen else {
-            let page = metrics::collect(server, &self.sets, |error| Err(error))?;
+            let page = metrics::collect(server, &self.sets, Err)?;
             return Ok(write!(io::stdout(), "{page}")?);
         };
         let context = Context { log: context.log.for_service(), ..context.clone() };

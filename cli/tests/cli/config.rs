@@ -8,10 +8,10 @@ use crate::tool::{GATE, Tool, lines, stat};
 fn a_hundred_guards_take_turns_to_scan_and_none_delays_anothers_lease() {
     let server = Server::start();
     let (tool, mut con) = (Tool::on(&server), server.connect());
-    let mut config = format!(
+    let mut config = String::from(
         "metrics = 0\nscans = 4\nfence = 'true'\nmax-lag = '3s'\n\
          [[guard]]\nkey = 'broken'\nfile = 'missing'\n\
-         [[guard]]\nkey = 'slow'\ncommand = 'until [ -e never ]; do sleep 1; done'\n"
+         [[guard]]\nkey = 'slow'\ncommand = 'until [ -e never ]; do sleep 1; done'\n",
     );
     for number in 0..98 {
         config +=
