@@ -9,11 +9,22 @@ shift
 
 servers=${SERVERS:-redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9 postgresql-18 mysql-9}
 
+# Under root, PostgreSQL runs as nobody, who may not be able to reach the checkout.
+public=$(mktemp -d)
+trap 'rm -rf "$public"' EXIT
+chmod 755 "$public"
+prefix_of() {
+    case $(id -u):$1 in
+        0:postgresql-*) echo "$public/$1" ;;
+        *) echo "$directory/$1" ;;
+    esac
+}
+
 for server in $servers; do
-    prefix=$directory/$server version=${server##*-}
+    prefix=$(prefix_of "$server") version=${server##*-}
     case $server in
         redis-[0-9]* | valkey-[0-9]*) scripts/conda-install.sh "$prefix" "${server%-*}-server=$version" ;;
-        postgresql-[0-9]*) scripts/conda-install.sh "$prefix" "postgresql=$version" ;;
+        postgresql-[0-9]*) (umask 022 && scripts/conda-install.sh "$prefix" "postgresql=$version") ;;
         mysql-[0-9]*) scripts/conda-install.sh "$prefix" "mysql-server=$version" "mysql-client=$version" ;;
         *) echo "SERVERS has '$server', not a name like redis-7.2 or valkey-9." >&2 && exit 1 ;;
     esac
@@ -23,7 +34,7 @@ export IRONBLOOM_TEST_BACKEND=local
 failed=
 for server in $servers; do
     echo "=== $server"
-    bin=$directory/$server/bin
+    bin=$(prefix_of "$server")/bin
     # Naming the package would change the dependencies' features, and so compile them again.
     case $server in
         postgresql-*)

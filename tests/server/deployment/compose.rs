@@ -1,8 +1,11 @@
 //! The shipped Compose files, used from the host.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use redis::cluster::ClusterClient;
+use tempfile::NamedTempFile;
 
 use super::docker::{self, connect_when_ready, output_of, url};
 use super::{cluster, sentinel};
@@ -13,6 +16,7 @@ use testkit::{Family, Port, Talk, wait_until};
 struct Project {
     file: String,
     ports: [Port; 5],
+    keeper_config: NamedTempFile,
 }
 
 impl Project {
@@ -20,7 +24,16 @@ impl Project {
     fn up(file: &str) -> Option<Self> {
         docker::is_in_use().then(|| {
             let file = format!("{}/docker/{file}", env!("CARGO_MANIFEST_DIR"));
-            let project = Self { file, ports: std::array::from_fn(|_| Port::reserve()) };
+            let keeper_config = NamedTempFile::new().unwrap();
+            fs::write(
+                &keeper_config,
+                "[[guard]]\nkey = 'products'\ncommand = 'seq 100'\nfrozen = true",
+            )
+            .unwrap();
+            // The container has a user of its own.
+            fs::set_permissions(&keeper_config, Permissions::from_mode(0o644)).unwrap();
+            let project =
+                Self { file, ports: std::array::from_fn(|_| Port::reserve()), keeper_config };
             project.compose("up -d");
             project
         })
@@ -39,10 +52,7 @@ impl Project {
         for number in 1..=self.ports.len() {
             compose.env(format!("PORT_{number}"), self.port(number).to_string());
         }
-        compose.env(
-            "KEEPER_CONFIG",
-            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/keeper.toml"),
-        );
+        compose.env("KEEPER_CONFIG", self.keeper_config.path());
         let name = format!("ironbloom-test-{}", self.port(1));
         output_of(compose.args(["-p", &name, "-f", &self.file]).args(line.split_whitespace()))
     }
