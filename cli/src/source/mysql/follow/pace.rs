@@ -4,7 +4,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-const PAUSE: Duration = Duration::from_millis(1);
+const SHORT_PAUSE: Duration = Duration::from_millis(1);
+const LONG_PAUSE: Duration = Duration::from_millis(3);
 /// After this many single transactions in quick succession, a pause is tried.
 const STREAK_BEFORE_PAUSE: u32 = 16;
 
@@ -26,9 +27,13 @@ impl Pace {
     /// Call this when all that has arrived has been passed on.
     pub fn rest(&mut self) {
         let now = Instant::now();
-        self.streak = if now - self.last_drained < PAUSE { self.streak + self.commits } else { 0 };
-        if self.commits > 1 || self.streak >= STREAK_BEFORE_PAUSE {
-            thread::sleep(PAUSE);
+        let was_quick = now - self.last_drained < SHORT_PAUSE;
+        self.streak = if was_quick { self.streak + self.commits } else { 0 };
+        match self.commits {
+            4.. => thread::sleep(LONG_PAUSE),
+            2.. => thread::sleep(SHORT_PAUSE),
+            _ if self.streak >= STREAK_BEFORE_PAUSE => thread::sleep(SHORT_PAUSE),
+            _ => {}
         }
         (self.commits, self.last_drained) = (0, now);
     }
