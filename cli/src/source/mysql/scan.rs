@@ -28,7 +28,8 @@ pub fn run(address: &Address, scan: &Scan, packer: &mut Packer) -> Result<()> {
     let (sql, sources) = match &scan.rows {
         Rows::Query(sql) => (sql.clone(), sql.clone()),
         Rows::Table(source) => {
-            let table = Table::parse(&source.table, address)?;
+            let table = Table::parse(&source.table, address);
+            table.require_schema()?;
             (format!("SELECT {} FROM {table}", quote(&source.column)), table.to_string())
         }
     };

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::client::{Address, Connection, literal, quote};
 
 /// It prints as SQL.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Table {
     pub schema: String,
     pub name: String,
@@ -20,12 +20,18 @@ pub enum Storage {
 
 impl Table {
     /// Reads `table` or `schema.table`.
-    pub fn parse(text: &str, address: &Address) -> Result<Self> {
-        let (schema, name) = text
-            .split_once('.')
-            .or_else(|| Some((address.schema.as_deref()?, text)))
-            .context("the URL names no database, so the table must be named as DATABASE.TABLE")?;
-        Ok(Self { schema: schema.into(), name: name.into() })
+    pub fn parse(text: &str, address: &Address) -> Self {
+        let default_schema = address.schema.as_deref().unwrap_or_default();
+        let (schema, name) = text.split_once('.').unwrap_or((default_schema, text));
+        Self { schema: schema.into(), name: name.into() }
+    }
+
+    pub fn require_schema(&self) -> Result<()> {
+        ensure!(
+            !self.schema.is_empty(),
+            "the URL names no database, so the table must be named as DATABASE.TABLE"
+        );
+        Ok(())
     }
 
     /// Selects this table's rows in `information_schema.{catalogue}`.

@@ -102,7 +102,7 @@ fn rows_come_however_they_are_written() {
 }
 
 #[test]
-fn a_write_in_statement_format_causes_a_new_scan() {
+fn writes_without_logged_rows_are_found_by_a_scan() {
     let shop = Shop::followable();
     shop.administer(&format!(
         "{PRODUCTS}; CREATE TABLE orders (id varchar(40));
@@ -120,6 +120,15 @@ fn a_write_in_statement_format_causes_a_new_scan() {
         compression()
     ));
     shop.assert_guards("products", &["compressed"]);
+
+    // Nothing shows such a row until the next scan.
+    drop(keeper);
+    let source = format!("--database {} --table orders --column id", shop.database.url());
+    let keeper = shop.tool.start(&format!("keep orders {source} --exact-spelling --every 2s"));
+    shop.wait_for_proof("orders");
+    shop.administer("SET sql_log_bin = 0; INSERT INTO orders VALUES ('unlogged')");
+    keeper.wait_for("'unlogged'");
+    shop.assert_guards("orders", &["unlogged"]);
 }
 
 #[test]
@@ -133,7 +142,7 @@ fn a_minimal_row_image_hides_no_value() {
         ("replaced", "varchar(9) DEFAULT 'NULL'", replace, "NULL"),
         ("computed", "int DEFAULT (pk - 2)", replace, "-1"),
         ("lenient", "decimal(12,2) NOT NULL", replace, "0.00"),
-        ("empty", "varchar(9) NOT NULL", insert, ""),
+        ("blank", "varchar(9) NOT NULL", insert, ""),
         ("updated", "int", "UPDATE # SET n = -1", "-1"),
         ("replacing", "int", replace, "-1"),
     ];

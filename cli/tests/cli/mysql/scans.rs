@@ -81,6 +81,11 @@ fn a_source_that_would_make_a_wrong_guard_is_refused() {
     shop.rebuild_from("key", "DROP TABLE users").fails("");
     assert_eq!(shop.database.run("SELECT n FROM users"), ["1"]);
 
+    let url = shop.database.url();
+    let url = url.strip_suffix("/shop").expect("it names the database");
+    shop.tool
+        .run(&format!("check key --database {url} --table users --column n"))
+        .fails("DATABASE.TABLE");
     shop.rebuild("odd", "--frozen --table 'a`b' --column 'c` FROM users -- x'")
         .fails("Unknown column");
     shop.rebuild("odd", "--frozen --table 'a`b' --column 'c` FROM users --'")

@@ -53,6 +53,7 @@ impl CreateTable {
 
 impl Definition {
     pub fn read(connection: &mut Connection, table: &Table, column: &str) -> Result<Self> {
+        table.require_schema()?;
         match table.storage(connection)? {
             None => return Err(unseen(connection, table)),
             Some(Storage::View) => {

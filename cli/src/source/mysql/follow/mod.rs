@@ -75,8 +75,7 @@ pub fn run(address: &Address, subscription: Subscription) -> Result<()> {
 
 fn follow(address: &Address, log: &mut Connection, subscription: Subscription) -> Result<()> {
     let Subscription { columns, proof_requests, changes, .. } = subscription;
-    let tables = columns.iter().map(|column| Table::parse(&column.table, address));
-    let tables = tables.collect::<Result<Vec<_>>>()?;
+    let tables = Vec::from_iter(columns.iter().map(|column| Table::parse(&column.table, address)));
     role::require_only_primary(log)?;
     server::require_row_log(log)?;
     let names_ignore_case = log.variable("lower_case_table_names")? != "0";
