@@ -28,7 +28,7 @@ pub enum Filter {
     ImportedCuckoo(Box<imported::Cuckoo>),
 }
 
-/// Format: the byte that names each layout in a header.
+/// Stored format: the byte that names each layout in a header.
 mod tag {
     pub const BLOOM: u8 = 0;
     pub const WINDOW: u8 = 1;

@@ -1,7 +1,8 @@
 //! An array of 64-byte blocks: the memory of a Bloom layer, or of a range's bits.
 //!
-//! The allocator rounds a size up by as much as a quarter. So the array is two allocations where that
-//! saves memory: a head that is exactly a size class, and a tail for the rest. That wastes under 3%.
+//! The allocator rounds a size up by as much as a quarter. So the array is two allocations where
+//! that saves memory: a head that is exactly a size class, and a tail for the rest. That wastes
+//! under 3%.
 
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
@@ -10,7 +11,7 @@ use super::hash::{Hash, scale};
 use super::storage::{Buffer, Region, copy_sparsely, outgrows_cache, size_class_below};
 use super::{Footprint, Mover, PIECE_BYTES, Part, Result};
 
-/// Format: one cache line.
+/// Stored format: one cache line.
 pub const BLOCK_BYTES: usize = 64;
 pub type Block = [u8; BLOCK_BYTES];
 

@@ -6,7 +6,7 @@ use super::group::PerItem;
 
 /// The bytes of a whole [`Hash`](struct@Hash).
 pub const FULL_BYTES: u8 = 16;
-/// Format: 2^64 over the golden ratio, the multiplier of Knuth's Fibonacci hashing.
+/// Stored format: 2^64 over the golden ratio, the multiplier of Knuth's Fibonacci hashing.
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// XXH3's 128 bits: 64 would put a floor under very small error rates.
@@ -74,7 +74,7 @@ impl Hash {
     }
 }
 
-/// Format: the finaliser of SplitMix64, whose constants are Stafford's Mix13.
+/// Stored format: the finaliser of SplitMix64, whose constants are Stafford's Mix13.
 #[inline(always)]
 pub(super) fn mix(x: u64) -> u64 {
     let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

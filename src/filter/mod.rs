@@ -3,8 +3,8 @@
 //! A [`Filter`] has one of seven layouts, each of which implements [`Layout`]. Items travel in
 //! [groups](group) so that their cache misses overlap.
 //!
-//! A comment that starts with "Format:" marks what stored data or a replica depends on. Changing it
-//! needs a new [`Format`].
+//! A comment that starts with "Stored format:" marks what stored data or a replica depends on.
+//! Changing it needs a new [`Format`].
 
 mod any;
 mod blocks;

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::Result;
 
-/// Format: just under 1 MiB, and a whole number of both 64-byte blocks and 24-byte count records.
+/// Stored format: just under 1 MiB, and a whole number of both 64-byte blocks and 24-byte count
+/// records.
 pub const PIECE_BYTES: usize = 192 * 5460;
 
 /// A list that allocates nothing for a small filter.

@@ -58,7 +58,7 @@ pub enum Spec {
 }
 
 /// The rules by which a Bloom filter sizes its layers. A filter keeps its rules for good, since
-/// every copy of it must grow alike. Format: the numbers.
+/// every copy of it must grow alike. Stored format: the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sizing {
     /// Those of format 1. Its small filters that cannot grow pass their rate for a tenth of seeds.

@@ -109,7 +109,8 @@ impl Buffer {
             .ok_or(Error::OutOfMemory { bytes })
     }
 
-    /// Takes over `bytes`. If they are mostly zero it copies them, so that those pages take no memory.
+    /// Takes over `bytes`. If they are mostly zero it copies them, so that those pages take no
+    /// memory.
     pub fn adopt(bytes: Box<[u8]>) -> Self {
         if is_sparse(&bytes)
             && let Ok(mut copy) = Self::zeroed(bytes.len() as u64)

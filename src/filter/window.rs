@@ -17,7 +17,7 @@ use super::{
 use super::{MAX_CAPACITY, MAX_EXPANSION, MAX_WINDOW_SECONDS, ensure, is_error_rate};
 use super::{Reader, Request, Resources, Result, ShortList, Sizing, Summary, WindowSpec, Writer};
 
-/// Format: how many generations a window's length is divided into.
+/// Stored format: how many generations a window's length is divided into.
 const QUARTERS: u64 = 4;
 /// The present quarter has only begun, so one more is alive.
 const MAX_GENERATIONS: u64 = QUARTERS + 1;
@@ -133,8 +133,8 @@ impl Window {
         }
     }
 
-    /// A generation for as many items as the previous one had. Format: with an eighth to spare, or
-    /// steady traffic would make half of them grow.
+    /// A generation for as many items as the previous one had. Stored format: with an eighth to
+    /// spare, or steady traffic would make half of them grow.
     fn generation_spec(&self, previous_count: u64) -> BloomSpec {
         let expected = self.capacity.div_ceil(QUARTERS).max(previous_count);
         BloomSpec {

@@ -9,14 +9,15 @@ use crate::filter::blocks::Block;
 
 pub const LANES: u32 = 16;
 pub const LANE_BITS: u32 = 32;
-/// Format: the most bits that an item sets in one block.
+/// Stored format: the most bits that an item sets in one block.
 pub const MAX_BITS: u8 = 8;
 
 /// The bits that one item sets in a block.
 pub type Pattern<S> = u32x16<S>;
 
-/// Format: for each `k`, the `k` lanes to use, before rotation by the hash. Of all sets of `k` lanes,
-/// each overlaps its own rotations most evenly, which makes 16 rotations as good as all subsets.
+/// Stored format: for each `k`, the `k` lanes to use, before rotation by the hash. Of all sets of
+/// `k` lanes, each overlaps its own rotations most evenly, which makes 16 rotations as good as all
+/// subsets.
 const LANE_SETS: [u16; MAX_BITS as usize] = [0x1, 0x3, 0xb, 0x53, 0x127, 0x167, 0x53b, 0x6b7];
 
 /// `LANE_SETS` in each rotation, as a 0 or 1 for each lane.
@@ -35,8 +36,8 @@ static LANE_FLAGS: [LaneFlags; MAX_BITS as usize] = {
 #[repr(align(64))]
 pub struct LaneFlags([[u32; 16]; 16]);
 
-/// Format: the low halves of SplitMix64's first outputs from seed 0, made odd. The top five bits of
-/// each one's product with the hash choose a lane's bit.
+/// Stored format: the low halves of SplitMix64's first outputs from seed 0, made odd. The top five
+/// bits of each one's product with the hash choose a lane's bit.
 const SALTS: [u32; 16] = [
     0x7b1d_cdaf,
     0xa1b9_65f5,

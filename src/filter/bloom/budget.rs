@@ -3,8 +3,8 @@
 //! An absent item is a false positive if any layer errs on it, so the layers' rates add up.
 //! A low rate costs bits for every item in the layer, so large layers get large shares.
 //!
-//! Format: every number here, since a replica repeats each growth for itself. They were chosen by
-//! the curves that `tests/accuracy` measures.
+//! Stored format: every number here, since a replica repeats each growth for itself. They were
+//! chosen by the curves that `tests/accuracy` measures.
 
 use libm::log2;
 

@@ -11,8 +11,8 @@ use crate::filter::group::{PerItem, first};
 use crate::filter::hash::FULL_BYTES;
 use crate::filter::{BloomSpec, Error, Kernel, Layout, Request, Resources, Result};
 
-/// Format: the first layers that start as a list of whole hashes. Smaller ones would gain nothing,
-/// and users may mind if the memory of a larger one is not reserved.
+/// Stored format: the first layers that start as a list of whole hashes. Smaller ones would gain
+/// nothing, and users may mind if the memory of a larger one is not reserved.
 const LISTED_BLOCKS: std::ops::RangeInclusive<u64> = 2..=8;
 
 /// Plans a layer, and asks for its memory on top of `held`.

@@ -141,7 +141,8 @@ impl Layer {
         new
     }
 
-    /// Sets the bits of `pending` items, by the layer's own `hashes`, until `free` of them were new.
+    /// Sets the bits of `pending` items, by the layer's own `hashes`, until `free` of them were
+    /// new.
     #[inline(always)]
     pub fn place<S: Simd>(
         &mut self,

@@ -10,10 +10,10 @@ use crate::filter::hash::{FULL_BYTES, Hash};
 use crate::filter::storage::size_class;
 use crate::filter::{Footprint, Mover, Part, Result, ensure};
 
-/// Format: the sizes that a hash may be cut to, shortest first.
+/// Stored format: the sizes that a hash may be cut to, shortest first.
 pub const HASH_BYTES: [u8; 3] = [Width::Short as u8, Width::Medium as u8, FULL_BYTES];
-/// Format: the most hashes in a list. Six whole ones take half the memory of a usual first layer,
-/// and more than 64 short ones would take longer to search than a command takes to arrive.
+/// Stored format: the most hashes in a list. Six whole ones take half the memory of a usual first
+/// layer, and more than 64 short ones would take longer to search than a command takes to arrive.
 const MOST_FULL: usize = 6;
 const MOST_CUT: usize = 64;
 const INLINE_BYTES: usize = 33;
@@ -37,7 +37,8 @@ enum Width {
     Full = 16,
 }
 
-/// Whether either run of hashes has `cut`. A constant width makes each comparison an instruction or two.
+/// Whether either run of hashes has `cut`. A constant width makes each comparison an instruction or
+/// two.
 #[inline]
 fn holds<const BYTES: usize>(hashes: [&[u8]; 2], cut: u128) -> bool {
     let wanted = cut.to_le_bytes();

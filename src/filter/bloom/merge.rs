@@ -29,7 +29,8 @@ impl Bloom {
             other.with_only_layer(kernel, |other| layer.absorb(other))
         })?;
         let with_layer = |layer| Self { body: Body::One(layer), ..*self };
-        // A list answers by hashes. So it may lack another filter's item although that sets no new bit.
+        // A list answers by hashes. So it may lack another filter's item although that sets no new
+        // bit.
         let outgrows_list = self.list().is_some() && others.iter().any(|other| other.count() > 0);
         if ones == own_ones && !outgrows_list {
             return Ok((with_layer(layer), false));

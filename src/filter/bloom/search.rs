@@ -37,8 +37,8 @@ pub fn search<S: Simd>(simd: S, layers: &[Layer], hashes: &[Hash], candidates: M
 }
 
 /// Searches from the newest layer down, and takes each layer out of `layers` and what it holds out
-/// of `missing`. Once a third of the group is found, it is cheaper to test only the missing items, so
-/// this stops. It always leaves the oldest layer, which may place items by cut hashes.
+/// of `missing`. Once a third of the group is found, it is cheaper to test only the missing items,
+/// so this stops. It always leaves the oldest layer, which may place items by cut hashes.
 #[inline(always)]
 fn search_all_but_oldest<S: Simd>(
     simd: S,
@@ -48,8 +48,8 @@ fn search_all_but_oldest<S: Simd>(
 ) {
     let is_most = |items: Mask| items.count_ones() as usize * 3 > hashes.len() * 2;
     let (mut patterns, mut bits_of_patterns) = (PerItem::new(), 0);
-    // A few items pass a large layer's first round by chance. Their later rounds are prefetched, and
-    // tested at the end.
+    // A few items pass a large layer's first round by chance. Their later rounds are prefetched,
+    // and tested at the end.
     let mut undecided: PerItem<(&Layer, Mask)> = PerItem::new();
     let mut is_newest = true;
     while let [older @ .., next, layer] = *layers

@@ -15,19 +15,20 @@ use super::block::{LANE_BITS, LANES, MAX_BITS};
 use crate::filter::blocks::BLOCK_BYTES;
 use crate::filter::hash::mix;
 
-/// Format: one block lowers the error by at most this many halvings. By [`BlockModel`], asking more
-/// of it costs over 1.05 times the textbook bits, because some blocks draw more items than others.
+/// Stored format: one block lowers the error by at most this many halvings. By [`BlockModel`],
+/// asking more of it costs over 1.05 times the textbook bits, because some blocks draw more items
+/// than others.
 const HALVINGS_PER_ROUND: f64 = 7.7;
-/// Format: a margin on the items, for what the model leaves out. With it, the rates that
+/// Stored format: a margin on the items, for what the model leaves out. With it, the rates that
 /// `tests/accuracy.rs` measures stay under those asked for.
 const SAFETY: f64 = 1.004;
-/// Format: a seed one standard deviation worse than the mean errs as if the layer held half the
-/// square root of its items more. An *unlucky* seed is three such steps worse.
+/// Stored format: a seed one standard deviation worse than the mean errs as if the layer held half
+/// the square root of its items more. An *unlucky* seed is three such steps worse.
 const BAD_LUCK: f64 = 1.5;
-/// Format: five such steps, for the worst of millions of seeds.
+/// Stored format: five such steps, for the worst of millions of seeds.
 const WORST_LUCK: f64 = 2.5;
-/// Format: the most bits that bad luck may cost, over the textbook's for the rate. It keeps large
-/// layers within 6% of the textbook.
+/// Stored format: the most bits that bad luck may cost, over the textbook's for the rate. It keeps
+/// large layers within 6% of the textbook.
 const MAX_OVERHEAD: f64 = 1.059;
 
 /// The shape of a layer: each item sets `bits` bits in each of `rounds` blocks.
@@ -133,7 +134,7 @@ fn items_per_block(bits: u8, rate: f64) -> f64 {
     let block = BlockModel::new(bits);
     let k = f64::from(bits);
     let unblocked = -log1p(-pow(rate, 1.0 / k)) * (BLOCK_BYTES * 8) as f64 / k;
-    // Format: a bisection of ten steps, between bounds that hold for every rate.
+    // Stored format: a bisection of ten steps, between bounds that hold for every rate.
     let (mut fits, mut overflows) = (unblocked * 0.85, unblocked * 1.01);
     for _ in 0..10 {
         let middle = (fits + overflows) / 2.0;

@@ -42,8 +42,9 @@ impl Cuckoo {
         added
     }
 
-    /// Adds `pending` items in order to the oldest table with room until that is full, and takes them
-    /// out of `pending`. If all are full, the newest still takes repeats, and a new item adds a table.
+    /// Adds `pending` items in order to the oldest table with room until that is full, and takes
+    /// them out of `pending`. If all are full, the newest still takes repeats, and a new item adds
+    /// a table.
     #[inline(always)]
     fn fill_one_table(
         &mut self,

@@ -11,7 +11,7 @@ use bitvec::prelude::*;
 use super::shape::{Key, MAX_SLOTS, Shape};
 use crate::filter::{Footprint, PIECE_BYTES, Part, Reader, Result, Writer, ensure};
 
-/// Format: a stored entry is its bucket, fingerprint and count.
+/// Stored format: a stored entry is its bucket, fingerprint and count.
 const RECORD_BYTES: usize = 24;
 /// An entry in memory, with its share of partly filled tree nodes.
 const ENTRY_BYTES: u64 = 54;

@@ -7,11 +7,12 @@ use super::{Cuckoo, find};
 use crate::filter::group::{Mask, PerItem, first, positions};
 use crate::filter::{Kernel, Resources};
 
-/// Format: shrinking is paid for in buckets scanned. Moving an entry costs about this many.
+/// Stored format: shrinking is paid for in buckets scanned. Moving an entry costs about this many.
 const MOVE_COST: u32 = 64;
-/// Format: the budget of one delete. It empties a table long before the next one is due to go.
+/// Stored format: the budget of one delete. It empties a table long before the next one is due to
+/// go.
 const SHRINK_PER_DELETE: u32 = 512;
-/// Format: the budget of one compaction, which takes about half a millisecond.
+/// Stored format: the budget of one compaction, which takes about half a millisecond.
 const SHRINK_PER_COMPACT: u32 = 1 << 17;
 
 impl Cuckoo {
@@ -28,7 +29,8 @@ impl Cuckoo {
         let (mut locators, mut removed) = (PerItem::new(), 0);
         dispatch!(kernel.0, _ => {
             self.locators_of(items, &mut locators);
-            // Looking a group up first overlaps its cache misses. Deletes make no absent item appear.
+            // Looking a group up first overlaps its cache misses. Deletes make no absent item
+            // appear.
             let mut candidates = first(items.len());
             if items.len() > 1 {
                 candidates = find(&self.tables, &locators, candidates);

@@ -8,7 +8,7 @@ use super::table::Table;
 use crate::filter::group::PerItem;
 use crate::filter::hash::{mix, scale};
 
-/// Format: residents of a full bucket whose alternates are tried before one is evicted.
+/// Stored format: residents of a full bucket whose alternates are tried before one is evicted.
 const LOOKAHEAD: usize = 4;
 /// How far ahead displacements are prefetched. Nearly all end sooner.
 const REHEARSED_STEPS: u64 = 8;

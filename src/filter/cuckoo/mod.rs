@@ -108,8 +108,9 @@ impl Layout for Cuckoo {
         context: Context,
         resources: &mut dyn Resources,
     ) -> Deleted {
-        let resized = self.tables.len() > 1 || self.tables[0].has_mapped_counts();
+        let (may_shrink, mapped) = (self.tables.len() > 1, self.tables[0].mapped_counts());
         let removed = self.delete_group(items, context.kernel, resources);
+        let resized = may_shrink || self.tables[0].mapped_counts() != mapped;
         Deleted { removed, resized, ..Deleted::default() }
     }
 

@@ -9,9 +9,10 @@ use crate::filter::hash::{Hash, mix, scale};
 use crate::filter::storage::Region;
 use crate::filter::{CuckooSpec, Error, Expansion, Result};
 
-/// Format: narrower fingerprints would collide so often that counting the collisions ate the saving.
+/// Stored format: narrower fingerprints would collide so often that counting the collisions ate the
+/// saving.
 const MIN_WIDTH: u8 = 12;
-/// Format: the place of an item in a grown table draws on 32 bits of hash.
+/// Stored format: the place of an item in a grown table draws on 32 bits of hash.
 const MAX_SCALE: u64 = u32::MAX as u64;
 /// No table can be allocated that has more, and arithmetic on its bits cannot overflow.
 pub const MAX_SLOTS: u64 = 1 << 48;
@@ -33,7 +34,8 @@ pub struct Shape {
 pub struct Locator {
     /// The item's first bucket.
     bucket: Place,
-    /// The sum of its two buckets, modulo the size of the table. Subtracting either gives the other.
+    /// The sum of its two buckets, modulo the size of the table. Subtracting either gives the
+    /// other.
     sum: Place,
     /// Each table takes as many of the top bits as it has room for.
     fingerprint: u64,
@@ -63,8 +65,9 @@ impl Address {
     }
 }
 
-/// Format: the load that a table reaches, in simulation, before displacing residents starts to fail.
-/// The default stops short of its 94%, since the last adds before that are by far the slowest.
+/// Stored format: the load that a table reaches, in simulation, before displacing residents starts
+/// to fail. The default stops short of its 94%, since the last adds before that are by far the
+/// slowest.
 fn target_load(bucket_size: u8, max_iterations: u16) -> f64 {
     let by_iterations = match bucket_size {
         0..=1 => [0.03, 0.25, 0.40, 0.45],
@@ -96,7 +99,7 @@ impl Shape {
 
     /// The table to follow this one, the last of `tables`, given the error rate still `unspent`.
     pub fn next(&self, expansion: Expansion, tables: usize, unspent: f64) -> Result<Self> {
-        // Format: these ratios, and the part of the error rate that each table takes.
+        // Stored format: these ratios, and the part of the error rate that each table takes.
         let ratio = match expansion {
             Expansion::Auto if self.capacity() < 500_000 => 4,
             // Lookups visit every table, so even EXPANSION 1 has to double now and then.

@@ -35,7 +35,8 @@ struct Tally {
 }
 
 impl Slots {
-    /// Format: the bytes for `count` slots, padded so that a word can be read at the last one.
+    /// Stored format: the bytes for `count` slots, padded so that a word can be read at the last
+    /// one.
     pub fn bytes_for(count: u64, width: u8) -> u64 {
         count.saturating_mul(width.into()).div_ceil(8) + 7
     }
@@ -145,7 +146,8 @@ impl<Data: DerefMut<Target = [u8]>> Slots<Data> {
     fn matches(&self, slot: u64, value: u64) -> u64 {
         let (byte, shift) = self.position(slot);
         let difference = (self.word_at(byte) >> shift) ^ (value * self.low_bits);
-        // Adding all ones to the lower bits of a slot carries into its top bit, unless they are zero.
+        // Adding all ones to the lower bits of a slot carries into its top bit, unless they are
+        // zero.
         let other_bits = self.top_bits - self.low_bits;
         !(((difference & other_bits) + other_bits) | difference) & self.top_bits
     }
@@ -180,7 +182,8 @@ impl<Data: DerefMut<Target = [u8]>> Slots<Data> {
         self.words(bucket, value).map(|(_, matches)| matches.count_ones()).sum()
     }
 
-    /// The position in `bucket` of the first slot that holds `value`, or else one beyond the bucket.
+    /// The position in `bucket` of the first slot that holds `value`, or else one beyond the
+    /// bucket.
     #[inline(always)]
     fn offset_of(&self, bucket: u64, value: u64) -> u8 {
         if self.is_one_word() {

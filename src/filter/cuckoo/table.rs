@@ -11,7 +11,7 @@ use crate::filter::group::{Mask, PerItem, positions};
 use crate::filter::storage::Region;
 use crate::filter::{Footprint, LayerSummary, Mover, Part, Reader, Result, Writer, ensure};
 
-/// Format: the bits of a slot's counter, which takes up to 15 extra copies.
+/// Stored format: the bits of a slot's counter, which takes up to 15 extra copies.
 const COUNTER_WIDTH: u8 = 4;
 const COUNTER_MAX: u64 = (1 << COUNTER_WIDTH) - 1;
 /// The map of repeats asks for memory in steps of this many entries.
@@ -54,10 +54,10 @@ impl Table {
         self.keys() < self.shape.capacity()
     }
 
-    /// Whether the stash or the map of repeats has entries, which a delete may free.
+    /// The entries in the stash and the map of repeats, each of which takes memory of its own.
     #[inline(always)]
-    pub fn has_mapped_counts(&self) -> bool {
-        !self.stash.is_empty() || !self.repeats.is_empty()
+    pub fn mapped_counts(&self) -> [u64; 2] {
+        [self.stash.len(), self.repeats.len()]
     }
 
     /// Whether the table takes `address`, in a filter that cannot grow. The map of repeats counts
@@ -127,7 +127,8 @@ impl Table {
         if stored == 0 { 0 } else { stored.saturating_add(self.repeats.get(address.key())) }
     }
 
-    /// Format: whether there are far more repeats than collisions of distinct items would explain.
+    /// Stored format: whether there are far more repeats than collisions of distinct items would
+    /// explain.
     fn needs_counters(&self) -> bool {
         self.counters.is_none() && self.repeats.len() >= (self.shape.capacity() / 128).max(16)
     }

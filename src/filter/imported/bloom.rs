@@ -14,7 +14,7 @@ use crate::filter::{BloomSpec, Context, Error, Footprint, Forecast, LayerSummary
 use crate::filter::{Part, Request, Resources, Result, ShortList, Summary, Writer};
 use crate::filter::{ensure, is_error_rate};
 
-// Format: RedisBloom's flags.
+// Stored format: RedisBloom's flags.
 /// Layers have exactly the bits they need, not the next power of two.
 const EXACT_SIZING: u32 = 1;
 /// Items are hashed to 64 bits, not 32.
@@ -85,7 +85,8 @@ impl Probes {
 }
 
 impl Parameters {
-    /// The parameters of a layer, and its size in bytes. The constants are rounded as RedisBloom's are.
+    /// The parameters of a layer, and its size in bytes. The constants are rounded as RedisBloom's
+    /// are.
     #[allow(clippy::approx_constant)]
     fn new(capacity: u64, error: f64, flags: u32) -> (Self, u64) {
         let bits_per_item = -error.ln() / 0.480453013918201;

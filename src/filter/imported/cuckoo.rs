@@ -12,7 +12,7 @@ use crate::filter::{Compaction, Context, CuckooSpec, CuckooSummary, Encoding, Er
 use crate::filter::{Forecast, Growth, LayerSummary, Layout, MAX_EXPANSION, Mover, Part, Request};
 use crate::filter::{Resources, Result, ShortList, Summary, Writer, ensure};
 
-/// Format: slots times layers that a compaction gets through in about half a millisecond.
+/// Stored format: slots times layers that a compaction gets through in about half a millisecond.
 const QUICK_COMPACTION: u64 = 1 << 17;
 
 pub struct Cuckoo {

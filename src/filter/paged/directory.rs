@@ -4,8 +4,8 @@ use super::page::Page;
 use crate::filter::storage::{Region, outgrows_cache, size_class};
 use crate::filter::{Footprint, Mover};
 
-/// Format: the directory comes in shelves of this many pages, so that no add has to copy more. A
-/// shelf is also one stored piece, of about 500 KB.
+/// Stored format: the directory comes in shelves of this many pages, so that no add has to copy
+/// more. A shelf is also one stored piece, of about 500 KB.
 pub const SHELF_PAGES: usize = 1024;
 
 pub enum Directory {

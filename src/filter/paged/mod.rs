@@ -27,13 +27,13 @@ use super::{Compaction, Context, CuckooSpec, CuckooSummary, Encoding, Error, Foo
 use super::{LayerSummary, Layout, Mover, PagedSpec, Part, Request, Resources, Result, ShortList};
 use super::{Summary, Writer};
 
-/// Format: the mean entries in a page, at which the next one splits. It is the most at which slots
-/// of two bytes keep an error rate of 1%.
+/// Stored format: the mean entries in a page, at which the next one splits. It is the most at which
+/// slots of two bytes keep an error rate of 1%.
 const PAGE_LOAD: u64 = 252;
-/// Format: room for 67 billion items, and within what the bits of a key can tell apart.
+/// Stored format: room for 67 billion items, and within what the bits of a key can tell apart.
 const MAX_PAGES: u64 = 1 << 28;
-/// Format: a page gets counters once this many slots of one bucket only repeat others. Distinct
-/// items hardly ever collide so often.
+/// Stored format: a page gets counters once this many slots of one bucket only repeat others.
+/// Distinct items hardly ever collide so often.
 const REPEATS_BEFORE_COUNTERS: usize = 3;
 
 pub struct Paged {
@@ -89,7 +89,8 @@ impl Paged {
         for item in items {
             keys.push(Key::of(Hash::of(item, self.seed)));
         }
-        // One item overlaps only the lines of its own page, which pays later than it does for a group.
+        // One item overlaps only the lines of its own page, which pays later than it does for a
+        // group.
         let is_worth_it = match items {
             [_] => outgrows_cache_for_one_item(self.directory.page_bytes()),
             _ => self.directory.outgrows_cache(),
@@ -269,8 +270,8 @@ impl Layout for Paged {
             for (item, &key) in keys.iter().enumerate() {
                 if self.remove(simd, key) {
                     deleted.removed |= 1 << item;
-                    // A split doubles an entry that has no bits left, and a delete removes only one of
-                    // the two. What is left of those goes with the last item.
+                    // A split doubles an entry that has no bits left, and a delete removes only one
+                    // of the two. What is left of those goes with the last item.
                     if self.items == 0 {
                         let bytes = self.directory.footprint().taken;
                         resources.discard(std::mem::take(&mut self.directory), bytes);

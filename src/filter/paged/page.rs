@@ -9,7 +9,7 @@ use crate::filter::Mover;
 use crate::filter::group::{Mask, first, positions};
 use crate::filter::storage::{Region, size_class};
 
-/// Format: a bucket then has about as many slots as one or two vector comparisons cover.
+/// Stored format: a bucket then has about as many slots as one or two vector comparisons cover.
 pub const BUCKETS: usize = 16;
 const VECTOR_BYTES: usize = 64;
 const VECTOR_SLOTS: usize = 32;
@@ -18,8 +18,9 @@ const VECTOR_SLOTS: usize = 32;
 pub struct Page {
     /// The slots in each bucket.
     pub(super) sizes: [u8; BUCKETS],
-    /// All slots, then each slot's count of further copies, then spare bytes up to a size class. The
-    /// last byte is the width of a count, which is 0 until repeats are common. Empty if the page is.
+    /// All slots, then each slot's count of further copies, then spare bytes up to a size class.
+    /// The last byte is the width of a count, which is 0 until repeats are common. Empty if the
+    /// page is.
     data: Box<[u8]>,
 }
 
@@ -172,7 +173,8 @@ impl Page {
         let from = slots.start.min((self.data.len() - VECTOR_BYTES) / 2);
         let bytes = self.data[2 * from..].first_chunk().expect("a vector's worth is left");
         let stored: u16x32<S> = u8x64::load_array_ref(simd, bytes).bitcast();
-        // `is_prefix` for all slots at once: they may differ from `wanted` only from the marker down.
+        // `is_prefix` for all slots at once: they may differ from `wanted` only from the marker
+        // down.
         let marker_and_zeros = stored ^ (stored - 1);
         let found = (stored ^ wanted as u16).simd_le(marker_and_zeros).to_bitmask();
         (found >> (slots.start - from)) & first(slots.len())

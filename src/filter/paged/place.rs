@@ -1,9 +1,9 @@
-//! Where an item lies in a table of some number of pages. Format: all of it.
+//! Where an item lies in a table of some number of pages. Stored format: all of it.
 //!
 //! With `P` pages, they are numbered `P` to `2P − 1`, and page `P` is the next to split, into `2P`
 //! and `2P + 1`. An item's page is the leading bits of its key that form such a number. Keys are
-//! skewed so that low numbers draw more items: pages are then at every stage between two splits, and
-//! memory grows smoothly. This is Martin's spiral storage.
+//! skewed so that low numbers draw more items: pages are then at every stage between two splits,
+//! and memory grows smoothly. This is Martin's spiral storage.
 
 use super::page::BUCKETS;
 use crate::filter::hash::{Hash, scale};

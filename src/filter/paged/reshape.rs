@@ -1,6 +1,6 @@
 //! Making pages anew from their entries: splitting, merging and folding repeats into counts.
 //!
-//! Format: the order in which entries end up, since it decides which of two a delete takes.
+//! Stored format: the order in which entries end up, since it decides which of two a delete takes.
 
 use super::page::{BUCKETS, Page, write};
 use super::place::{Width, is_prefix};

@@ -19,7 +19,7 @@ pub struct Bitmap {
     pub last_one: Option<u64>,
 }
 
-/// Format: a bitmap is a whole number of blocks.
+/// Stored format: a bitmap is a whole number of blocks.
 fn bytes_for(len: u64) -> u64 {
     len.next_multiple_of(BLOCK_BITS) / 8
 }

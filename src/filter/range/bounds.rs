@@ -39,8 +39,8 @@ impl Bounds {
     }
 }
 
-/// The integer that prints as exactly `item`. Format: `007`, `+7` and `-0` are not integers, so no
-/// two items share a bit.
+/// The integer that prints as exactly `item`. Stored format: `007`, `+7` and `-0` are not integers,
+/// so no two items share a bit.
 ///
 /// `str::parse` takes those three, and would first have to check for UTF-8.
 #[inline(always)]

@@ -72,7 +72,8 @@ impl IntegerRange {
         Ok((Self { bounds: self.bounds, bits, others }, differs))
     }
 
-    /// Appends each item's offset in the range, and returns the items that have one. The rest get 0.
+    /// Appends each item's offset in the range, and returns the items that have one. The rest get
+    /// 0.
     #[inline(always)]
     fn locate(&self, items: &[&[u8]], offsets: &mut PerItem<u64>) -> Mask {
         let mut in_range = 0;
