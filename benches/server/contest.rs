@@ -29,12 +29,29 @@ impl Contest {
         }
     }
 
+    /// The server's own bitmaps as the peer.
+    pub fn with_bitmap() -> Self {
+        Self {
+            ours: Side::start(Store::Ironbloom),
+            peer: Side::start(Store::Bitmap),
+            baseline: None,
+        }
+    }
+
+    /// Our own filters without a range as the peer.
+    pub fn with_plain_filter() -> Self {
+        let mut peer = Side::start(Store::Ironbloom);
+        peer.has_ranges = false;
+        Self { ours: Side::start(Store::Ironbloom), peer, baseline: None }
+    }
+
     pub fn columns(&self) -> [&'static str; 2] {
         [self.ours.store, self.peer.store].map(|store| match store {
             Store::Ironbloom => "ironbloom",
             Store::Beside => "Beside mode",
             Store::RedisBloom => "RedisBloom",
             Store::Sets => "Redis sets",
+            Store::Bitmap => "Redis bitmap",
         })
     }
 

@@ -1,7 +1,7 @@
 //! `GUARD` beside the plain lookup, on the same guarding key.
 
 use crate::costs::Costs;
-use crate::op::{bulk, plain};
+use crate::op::plain;
 use crate::report::Table;
 use crate::scene::Scene;
 use crate::side::{Side, Store};
@@ -13,11 +13,8 @@ pub fn run(scene: &Scene, table: &mut Table) {
     for first in (0..total).step_by(scene.size as usize) {
         scene.create_guarding(side, &scene.key_of(first));
     }
-    for first in (0..total).step_by(100_000) {
-        bulk("BULKADD").run(side, scene, first..first + 100_000);
-    }
-    plain("GUARD", 100).run(side, scene, total..total + 1000);
-    assert!(side.ones < 100, "the guard is off, so it would answer without looking");
+    scene.fill_in_bulk(side);
+    scene.assert_guards(side);
 
     for lookup in [plain("EXISTS", 1), plain("MEXISTS", 100)] {
         let guard = plain("GUARD", lookup.batch);

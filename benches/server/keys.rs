@@ -45,16 +45,17 @@ pub fn run(contest: &mut Contest, family: Family, table: &mut Table) {
     table.row("SCANDUMP and LOADCHUNK of 10M, µs", || {
         let setup = [format!("{prefix}.RESERVE big{reserve}0000"), format!("{prefix}.ADD big a")];
         contest.each(|side| side.run(Load::of_lines(setup.clone())));
-        once_a_run(|| contest.each(|side| copy_in_chunks(side, prefix) / 1e3))
+        once_a_run(|| contest.each(|side| copy_in_chunks(side, prefix, "big") / 1e3))
     });
 }
 
-fn copy_in_chunks(side: &mut Side, prefix: &str) -> f64 {
+/// The cost of copying `key` to the key `copy`.
+pub fn copy_in_chunks(side: &mut Side, prefix: &str, key: &str) -> f64 {
     side.control.run("DEL copy");
     side.time(|side| {
         let mut cursor = 0;
         while let (next @ 1.., Some(data)) =
-            side.control.ask::<(u64, Option<Vec<u8>>)>(&format!("{prefix}.SCANDUMP big {cursor}"))
+            side.control.ask::<(u64, Option<Vec<u8>>)>(&format!("{prefix}.SCANDUMP {key} {cursor}"))
         {
             let load = redis::cmd(&format!("{prefix}.LOADCHUNK"))
                 .arg("copy")

@@ -22,6 +22,7 @@ mod report;
 mod scene;
 mod side;
 mod throughput;
+mod whole_keys;
 
 use ironbloom::filter::Family;
 
@@ -49,6 +50,16 @@ fn time_sections(options: &Options) {
             throughput::run(&mut Contest::start(), &scene, table);
         });
     }
+    let scene = Scene::range(10_000_000, options);
+    report.section(&scene.to_string(), "ns an item", |table| {
+        throughput::run(&mut Contest::start(), &scene, table);
+    });
+    report.section(&format!("{scene} beside GETBIT"), "ns an item", |table| {
+        throughput::run(&mut Contest::with_bitmap(), &scene, table);
+    });
+    report.section(&format!("{scene}, whole keys"), "µs a command", |table| {
+        whole_keys::run(&scene, table);
+    });
     for family in FAMILIES {
         let prefix = family.pick("BF", "CF");
         let scene = Scene::reserved(family, 10_000_000, options);

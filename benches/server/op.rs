@@ -64,7 +64,10 @@ impl Op {
         for first in numbers.clone().step_by(batch as usize) {
             let (key, lines) = (key_of(first), scene.lines(first..numbers.end.min(first + batch)));
             let head = [command.as_str(), &key].into_iter().chain(keyword).map(str::as_bytes);
-            if keyword == Some("LINES") {
+            if side.store == Store::Bitmap {
+                let bits = (first..numbers.end.min(first + batch)).map(|it| scene.offset_of(it));
+                load.push(bit_command(&command, &key, bits).split(' ').map(str::as_bytes));
+            } else if keyword == Some("LINES") {
                 load.push(head.chain([&lines[..]]));
             } else {
                 load.push(head.chain(scene.items(&lines)));
@@ -79,6 +82,7 @@ impl Op {
             (Store::RedisBloom, "BULKADD") => {
                 family.pick(plain("MADD", batch), insert("INSERT", batch))
             }
+            (Store::RedisBloom, "GUARD") if batch == 1 => plain("EXISTS", 1),
             (Store::RedisBloom, "BULKEXISTS" | "GUARD") => plain("MEXISTS", batch),
             (Store::RedisBloom, "MDEL") => plain("DEL", 1),
             (Store::Ironbloom | Store::Beside | Store::RedisBloom, _) => self,
@@ -86,6 +90,22 @@ impl Op {
             (Store::Sets, "MEXISTS" | "BULKEXISTS" | "GUARD") => plain("SMISMEMBER", batch),
             (Store::Sets, "DEL" | "MDEL") => plain("SREM", batch),
             (Store::Sets, _) => plain("SADD", batch),
+            (Store::Bitmap, "EXISTS" | "GUARD") if batch == 1 => plain("GETBIT", 1),
+            (Store::Bitmap, "MEXISTS" | "BULKEXISTS" | "GUARD") => plain("BITFIELD_RO", batch),
+            (Store::Bitmap, "ADD") => plain("SETBIT", 1),
+            (Store::Bitmap, _) => plain("BITFIELD", batch),
         }
     }
+}
+
+/// One of the server's commands for bitmaps, on these bits.
+fn bit_command(command: &str, key: &str, bits: impl Iterator<Item = u64>) -> String {
+    let (before, after) = match command {
+        "GETBIT" => ("", ""),
+        "SETBIT" => ("", " 1"),
+        "BITFIELD_RO" => ("GET u1 ", ""),
+        _bitfield => ("SET u1 ", " 1"),
+    };
+    let arguments: String = bits.map(|bit| format!(" {before}{bit}{after}")).collect();
+    format!("{command} {key}{arguments}")
 }

@@ -1,7 +1,8 @@
 //! The command line.
 
 pub const USAGE: &str = "\
-WORD...        Only the sections whose titles contain one of these, as `CF 10M reserved` or `pauses`
+WORD...        Only the sections whose titles contain one of these, as `CF 10M reserved` or `range`;
+               a closing `$` marks the end of the title
 --row LABEL    Only this row, as `ADD` or `MEXISTS x100 miss`; `MEXISTS` gives all of its rows
 --full         Every scene and the pauses; with --memory, wait for RedisBloom however long it takes
 --restart      Give each of the five runs new servers and filters, which takes five times as long
@@ -47,7 +48,8 @@ impl Options {
     }
 
     pub fn wants_section(&self, title: &str) -> bool {
-        self.sections.is_empty() || self.sections.iter().any(|word| title.contains(word))
+        self.sections.is_empty()
+            || self.sections.iter().any(|word| format!("{title}$").contains(word))
     }
 
     /// Whole words must match, so that `ADD` leaves out `ADDNX`.

@@ -107,7 +107,9 @@ impl Table<'_> {
 
 /// The median and the range of another cost over ours, taken within each run.
 fn ratio_cells(runs: &[Costs], other: impl Fn(&Costs) -> Option<f64>) -> [String; 2] {
-    let mut ratios: Vec<_> = runs.iter().filter_map(|run| Some(other(run)? / run.ours)).collect();
+    // A range has no false positives to divide by.
+    let runs = runs.iter().filter(|run| run.ours > 0.0);
+    let mut ratios: Vec<_> = runs.filter_map(|run| Some(other(run)? / run.ours)).collect();
     ratios.sort_by(f64::total_cmp);
     match ratios[..] {
         [] => Default::default(),

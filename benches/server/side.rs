@@ -18,10 +18,14 @@ pub enum Store {
     Beside,
     RedisBloom,
     Sets,
+    /// `SETBIT` and `GETBIT`, or `BITFIELD` for a batch. Only for integers.
+    Bitmap,
 }
 
 pub struct Side {
     pub store: Store,
+    /// Whether it takes `RANGE`. Otherwise it gets a plain filter for the same ids.
+    pub has_ranges: bool,
     pub control: Connection,
     /// How many replies to the last load were 1.
     pub ones: usize,
@@ -35,20 +39,31 @@ impl Side {
             Store::Ironbloom => Server::builder(),
             Store::Beside => Server::builder().module_args("bf-beside yes"),
             Store::RedisBloom => Server::builder().module(peer_path().expect("REDISBLOOM_SO")),
-            Store::Sets => Server::builder().without_module(),
+            Store::Sets | Store::Bitmap => Server::builder().without_module(),
         };
         Self::new(store, builder)
     }
 
     /// Another build of ironbloom.
     pub fn of_build(library: PathBuf) -> Self {
-        Self::new(Store::Ironbloom, Server::builder().module(library))
+        let mut side = Self::new(Store::Ironbloom, Server::builder().module(library));
+        side.has_ranges = side.control.run("BF.RESERVE probe 0.01 1 RANGE 1 1") == "OK";
+        side.control.run("DEL probe");
+        side
     }
 
     fn new(store: Store, builder: Builder) -> Self {
         // The slow log would count as memory in use.
         let server = builder.args("--slowlog-log-slower-than -1").start();
-        Self { store, control: server.connect(), ones: 0, stream: connect(&server), server }
+        let has_ranges = matches!(store, Store::Ironbloom | Store::Beside);
+        Self {
+            store,
+            has_ranges,
+            control: server.connect(),
+            ones: 0,
+            stream: connect(&server),
+            server,
+        }
     }
 
     /// What this server's commands for `family` start with.
@@ -56,7 +71,7 @@ impl Side {
         match self.store {
             Store::Ironbloom | Store::RedisBloom => family.pick("BF.", "CF."),
             Store::Beside => family.pick("IBF.", "ICF."),
-            Store::Sets => "",
+            Store::Sets | Store::Bitmap => "",
         }
     }
 

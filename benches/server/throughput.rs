@@ -97,9 +97,12 @@ fn fill(contest: &mut Contest, scene: &Scene, table: &mut Table) {
 
 fn look_up(contest: &mut Contest, scene: &Scene, table: &mut Table) {
     let count = (scene.family == Family::Cuckoo).then_some(plain("COUNT", 1));
-    let guard = (scene.layout == Layout::Rebuilding).then_some(plain("GUARD", 100));
-    let ops = LOOKUPS.iter().copied().chain(count).chain(guard);
-    for op in ops.filter(|op| op.batch <= scene.size) {
+    let mut ops: Vec<_> = LOOKUPS.iter().copied().chain(count).collect();
+    if matches!(scene.layout, Layout::Rebuilding | Layout::Range) {
+        scene.assert_guards(&mut contest.ours);
+        ops.extend([plain("GUARD", 1), plain("GUARD", 100)]);
+    }
+    for op in ops.into_iter().filter(|op| op.batch <= scene.size) {
         lookup_rows(op, scene, table, |numbers| time(contest, op, scene, numbers));
     }
 }
