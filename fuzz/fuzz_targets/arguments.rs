@@ -2,7 +2,7 @@
 #![no_main]
 
 use ironbloom::filter::{BloomSpec, CuckooSpec, Expansion, Family, Filter, Format, PagedSpec};
-use ironbloom::filter::{MIN_PAGED_ERROR, Sizing, Spec, WindowSpec};
+use ironbloom::filter::{MIN_PAGED_ERROR, RangeSpec, Sizing, Spec, WindowSpec};
 use ironbloom::syntax::{self, Bulk, Cleaning, Form, Options};
 use ironbloom::value::Entry;
 use ironbloom::{commands, replay};
@@ -16,18 +16,21 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let separator = if flag(3) { b'|' } else { b' ' };
     let args: Vec<_> = line.split(|&byte| byte == separator).collect();
     let family = if is_cuckoo { Family::Cuckoo } else { Family::Bloom };
-    let forms = [Form::Reserve, Form::Insert, Form::BulkAdd, Form::Begin, Form::Commit];
+    let forms =
+        [Form::Reserve, Form::Insert, Form::BulkAdd, Form::Begin, Form::Commit, Form::Fresh];
     let form = forms[usize::from(*form) % forms.len()](family);
 
     let parsed = match form {
         Form::Reserve(_) | Form::Insert(_) => {
             replay::parse(form, &args[args.len() - 1], &args, || is_replayed)
         }
-        Form::BulkAdd(_) | Form::Begin(_) | Form::Commit(_) => syntax::parse(form, &args),
+        Form::BulkAdd(_) | Form::Begin(_) | Form::Commit(_) | Form::Fresh(_) => {
+            syntax::parse(form, &args)
+        }
     };
     let outcome = parsed.and_then(|(options, rest)| match form {
         Form::BulkAdd(_) => Bulk::parse(rest).and_then(check_items),
-        Form::Commit(_) => Ok(()),
+        Form::Commit(_) | Form::Fresh(_) => Ok(()),
         Form::Reserve(_) | Form::Insert(_) | Form::Begin(_) => {
             if let Ok(filter) = Filter::new(spec(family, options, is_imported), &mut Limited) {
                 exercise(Entry::new(filter));
@@ -75,6 +78,9 @@ fn spec(family: Family, options: Options, is_imported: bool) -> Spec {
             idle_seconds: options.idle_seconds().unwrap_or(0),
         }),
         _ if is_imported => family.pick(Spec::ImportedBloom(bloom), Spec::ImportedCuckoo(cuckoo)),
+        (Family::Bloom, None) if let Some(bounds) = options.range => {
+            Spec::Range(RangeSpec { bounds, others: bloom })
+        }
         (Family::Cuckoo, _) if is_unreserved && cuckoo.error >= MIN_PAGED_ERROR => {
             Spec::Paged(PagedSpec { error: cuckoo.error, seed: cuckoo.seed })
         }

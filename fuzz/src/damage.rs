@@ -4,7 +4,7 @@ use arbitrary::Arbitrary;
 use ironbloom::filter::Family;
 use ironbloom::value::chunks::Offer;
 use ironbloom::value::rdb::{self, TypeName};
-use ironbloom::value::{Arrival, Entry, Epoch};
+use ironbloom::value::{Arrival, Entry};
 
 use crate::exercise::{NOW, exercise};
 use crate::tape::Value;
@@ -16,7 +16,6 @@ pub struct Damage {
     /// Recompute checksums after the edits, as a forger would.
     reseal: bool,
     is_fresh: bool,
-    is_replicas_data_set: bool,
     edits: Vec<(u8, Edit)>,
 }
 
@@ -38,20 +37,12 @@ enum Edit {
 }
 
 impl Arrival for Damage {
-    fn with_epoch(&self, visit: &mut dyn FnMut(&Epoch)) {
-        visit(&Epoch::default());
-    }
-
     fn clock(&self) -> u64 {
         NOW
     }
 
     fn is_fresh(&self) -> bool {
         self.is_fresh
-    }
-
-    fn is_replicas_data_set(&self) -> bool {
-        self.is_replicas_data_set
     }
 }
 
@@ -86,7 +77,9 @@ impl Damage {
                 }
             }
         }
-        entry.into_iter().for_each(exercise);
+        if let Some(entry) = entry {
+            exercise(entry);
+        }
     }
 
     fn offer(&self, family: Family, offer: &Offer, key: &mut Option<Entry>) {

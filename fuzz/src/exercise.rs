@@ -1,15 +1,19 @@
 //! What must hold for any filter that a server accepts, however it came about.
 
+use std::time::Instant;
+
 use ironbloom::filter::group::{first, positions};
 use ironbloom::filter::{Compaction, Context, Family, Layout, Spec, Unlimited};
 use ironbloom::value::chunks::{self, Offer};
 use ironbloom::value::rdb::{self, TypeName};
-use ironbloom::value::{Audience, Entry, Epoch, Lineage, Offline, Reason, Terms};
+use ironbloom::value::{Claim, Entry, Feed, Moment, Offline, Proof, Terms};
 
 use crate::{Limited, Tape};
 
 /// The machine's clock, in Unix milliseconds.
 pub const NOW: u64 = 10_000;
+
+pub const TERMS: Terms = Terms { token: 1, began_at: NOW, lease_seconds: 1 };
 
 /// Panics if `entry` loses an item, guards when it must not, or cannot be stored and loaded again.
 pub fn exercise(mut entry: Entry) {
@@ -19,12 +23,14 @@ pub fn exercise(mut entry: Entry) {
     }
     let now = entry.filter().as_window().map_or(0, |window| window.time_at(NOW));
     let context = Context::at(now);
-    let items: Vec<[u8; 2]> = (0..48).map(|number| [0xee, number]).collect();
-    let items: Vec<&[u8]> = items.iter().map(|item| &item[..]).collect();
+    // Every other one is an integer, which a range may have a bit for.
+    let name = |number: i32| format!("{}{number}", if number % 2 == 0 { "" } else { "x" });
+    let items: Vec<String> = (-24..24).map(name).collect();
+    let items: Vec<&[u8]> = items.iter().map(String::as_bytes).collect();
     let refused = entry.add(&items, 0, context, &mut Limited).refused;
     let mut held = first(items.len()) & !refused;
     assert_eq!(entry.filter().contains(&items, context) & held, held, "an add was lost");
-    assert!(refused == 0 || !entry.guards(), "a guard outlived a refused add");
+    assert!(refused == 0 || entry.proof().is_err(), "a guard outlived a refused add");
     assert_reloads(&entry);
 
     if entry.filter().family() == Family::Cuckoo {
@@ -47,32 +53,37 @@ pub fn exercise(mut entry: Entry) {
     assert_reloads(&entry);
 
     rebuild(&mut entry, &items, context);
-    let _ = entry.clear(&mut Limited).inspect(|_| assert!(!entry.guards(), "it guards nothing"));
+    let _ =
+        entry.clear(&mut Limited).inspect(|_| assert!(entry.proof().is_err(), "it guards nothing"));
     assert_reloads(&entry);
 }
 
 /// Commits the rebuild that came with the entry, or else a new one.
 fn rebuild(entry: &mut Entry, items: &[&[u8]], context: Context) {
-    let (spec, mut epoch) = (entry.filter().native_spec(), Epoch::default());
+    let spec = entry.filter().native_spec();
     if entry.rebuild().is_none() && !matches!(spec, Spec::Window(_)) {
-        let terms = Terms { token: 1, began_at: NOW, lease_seconds: 1, lineage: Lineage::Current };
-        let _ = entry.begin_rebuild(spec, terms, &epoch, &mut Limited);
+        let _ = entry.begin_rebuild(spec, TERMS, NOW, &mut Limited);
     }
     entry.feed_rebuild(items, 0, context, &mut Limited);
     assert_reloads(entry);
     if entry.rebuild().is_some() {
-        entry.commit_rebuild(NOW, &epoch, &mut Limited);
+        commit(entry);
         let found = entry.filter().contains(items, context);
         assert_eq!(found, first(items.len()), "a rebuild lost an item");
         assert_reloads(entry);
-        epoch.end(Reason::Promotion);
-        assert!(!entry.guards(), "a guard outlived its epoch");
     }
+}
+
+/// Commits the entry's rebuild, and turns its guard on.
+pub fn commit(entry: &mut Entry) {
+    let as_of = Moment { unix_ms: NOW, instant: Instant::now() };
+    let proof = Proof { feed: Feed::default(), as_of, max_lag: None, committed_at: NOW, missed: 0 };
+    entry.commit_rebuild(&mut Limited).expect("there is a rebuild").claim = Claim::new(Ok(proof));
 }
 
 /// A filter that a server holds and could not load again would stop its next start.
 pub fn assert_reloads(entry: &Entry) {
-    let (family, view) = (entry.filter().family(), entry.view(Audience::Successor, || NOW));
+    let (family, view) = (entry.filter().family(), entry.view(|| NOW));
     let from_value = |view, name: TypeName| {
         let tape = &mut Tape::of_value(view, name);
         let loaded = rdb::load(family, (name, name.encoding()), tape, &Offline, &mut Unlimited);
@@ -88,7 +99,8 @@ pub fn assert_reloads(entry: &Entry) {
         Offer::new(chunk.cursor, &chunk.bytes).resume(&mut from_chunks).expect("the chunk loads");
     }
 
-    let state = |entry: &Entry| (entry.digest(), entry.is_loading(), entry.guard());
+    // A range's count is not in its digest, since a load works it out.
+    let state = |entry: &Entry| (entry.digest(), entry.is_loading(), entry.filter().count());
     let expected = state(entry);
     for (way, copy) in [
         ("our type", from_value(view, TypeName::Own)),
@@ -97,9 +109,6 @@ pub fn assert_reloads(entry: &Entry) {
         ("a copy", view.copy(&Offline, &mut Unlimited).expect("it copies")),
     ] {
         assert_eq!(state(&copy), expected, "by way of {way}");
-    }
-    if !entry.is_same_for_everyone() {
-        let dumped = from_value(entry.view(Audience::Client, || NOW), TypeName::RedisBloom);
-        assert!(!dumped.claims_trust(), "a client's copy guards");
+        assert!(copy.proof().is_err() && copy.trusted_rebuild().is_none(), "{way} gives a guard");
     }
 }

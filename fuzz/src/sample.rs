@@ -3,11 +3,13 @@
 use arbitrary::Arbitrary;
 use ironbloom::filter::group::for_each_group;
 use ironbloom::filter::{BloomSpec, Compaction, Context, CuckooSpec, Expansion, Family, Filter};
-use ironbloom::filter::{Layout, PagedSpec, Sizing, Spec, Unlimited, WindowSpec};
+use ironbloom::filter::{
+    Bounds, Layout, PagedSpec, RangeSpec, Sizing, Spec, Unlimited, WindowSpec,
+};
+use ironbloom::value::Entry;
 use ironbloom::value::rdb::TypeName;
-use ironbloom::value::{Audience, Entry, Epoch, Lineage, Reason, Terms};
 
-use crate::exercise::{NOW, assert_reloads};
+use crate::exercise::{NOW, TERMS, assert_reloads, commit};
 use crate::{Damage, Limited, Tape};
 
 /// These give hashes of 3, 5 and 16 bytes, paged slots of 2, 3 and 4, and layers of several rounds.
@@ -15,7 +17,8 @@ const ERROR_RATES: [f64; 5] = [0.01, 0.3, 1e-4, 1e-6, 1e-12];
 const CAPACITIES: [u64; 3] = [10, 100, 1000];
 const SIZINGS: [Sizing; 4] =
     [Sizing::Reserved, Sizing::Unreserved, Sizing::Format1, Sizing::Quarter];
-const LINEAGES: [Lineage; 3] = [Lineage::Current, Lineage::Format1, Lineage::Format1Moved];
+/// The last is large enough to be split in two allocations.
+const RANGE_SPANS: [i64; 5] = [1, 9, 512, 513, 36_000];
 
 /// An entry, and how it is stored.
 #[derive(Arbitrary, Debug)]
@@ -33,10 +36,6 @@ pub struct Sample {
     deletes: u8,
     was_rebuilt: bool,
     is_rebuilding: bool,
-    lineage: u8,
-    /// Why the epoch has ended, if it has.
-    ending: Option<u8>,
-    is_for_client: bool,
     form: Form,
 }
 
@@ -44,6 +43,7 @@ pub struct Sample {
 enum Kind {
     Bloom,
     Window { refreshes: bool },
+    Range { low: i8, span: u8 },
     Tables { bucket_size: u8 },
     Pages,
 }
@@ -66,8 +66,7 @@ impl Sample {
     pub fn run(&self, is_imported: bool, damage: &Damage) {
         let Some(entry) = self.entry(is_imported) else { return };
         assert_reloads(&entry);
-        let audience = if self.is_for_client { Audience::Client } else { Audience::Successor };
-        let (family, view) = (entry.filter().family(), entry.view(audience, || NOW));
+        let (family, view) = (entry.filter().family(), entry.view(|| NOW));
         let (name, encoding) = match self.form {
             Form::Chunks => return damage.load_chunks(family, Tape::of_dump(view)),
             Form::OwnType => (TypeName::Own, TypeName::Own.encoding()),
@@ -91,6 +90,11 @@ impl Sample {
                 let bloom = BloomSpec { expansion: bloom.expansion.max(1), ..bloom };
                 (Spec::Window(WindowSpec { bloom, seconds: 1, refreshes, idle_seconds: 2 }), None)
             }
+            Kind::Range { low, span } => {
+                let high = i64::from(low) + pick(&RANGE_SPANS, span) - 1;
+                let bounds = Bounds::new(low.into(), high).expect("the span is valid");
+                (Spec::Range(RangeSpec { bounds, others: bloom }), None)
+            }
             Kind::Tables { bucket_size } => {
                 let cuckoo = CuckooSpec { bucket_size: 1 + bucket_size % 5, ..cuckoo };
                 (Spec::Cuckoo(cuckoo), Some(cuckoo))
@@ -101,31 +105,28 @@ impl Sample {
     }
 
     fn entry(&self, is_imported: bool) -> Option<Entry> {
-        let ((native, imported), mut epoch) = (self.specs(), Epoch::default());
+        let (native, imported) = self.specs();
         let filter = Filter::new(if is_imported { imported } else { native }, &mut Unlimited);
         let mut entry = Entry::new(filter.ok()?);
         let can_rebuild = !matches!(native, Spec::Window(_));
-        let lineage = pick(&LINEAGES, self.lineage);
-        let terms = Terms { token: 1, began_at: 1, lease_seconds: 1, lineage };
         if self.was_rebuilt && can_rebuild && !is_imported {
-            entry.begin_rebuild(native, terms, &epoch, &mut Unlimited).ok()?;
-            entry.commit_rebuild(2, &epoch, &mut Unlimited);
+            entry.begin_rebuild(native, TERMS, NOW, &mut Unlimited).ok()?;
+            commit(&mut entry);
         }
         if self.is_rebuilding && can_rebuild {
-            entry.begin_rebuild(native, terms, &epoch, &mut Unlimited).ok()?;
+            entry.begin_rebuild(native, TERMS, NOW, &mut Unlimited).ok()?;
         }
         self.fill(&mut entry);
-        if let Some(choice) = self.ending {
-            epoch.end(pick(&Reason::ALL, choice));
-        }
         Some(entry)
     }
 
     fn fill(&self, entry: &mut Entry) {
         let scale = if self.is_large { 8 } else { 1 };
         let copies = pick(&[1, 3, 20, 300], self.copies);
+        // They start at 100, above the items that `exercise` adds and deletes.
         let numbers = 0..u16::from(self.items) * scale;
-        let items: Vec<_> = numbers.map(|number| (number / copies).to_le_bytes()).collect();
+        let items: Vec<_> =
+            numbers.map(|number| (100 + number / copies).to_string().into_bytes()).collect();
         // A window gets a generation for each group, and the last ones are alive at `NOW`.
         let mut now = NOW.saturating_sub(items.len() as u64 / 64 * 250);
         let mut has_refused = false;
@@ -143,7 +144,7 @@ impl Sample {
             entry.delete(group, Compaction::Always, context, &mut Limited);
         });
         // RedisBloom's layout can lose an item to another's delete.
-        let is_held = |item: &[u8; 2]| entry.filter().contains(&[item], context) == 1;
+        let is_held = |item: &Vec<u8>| entry.filter().contains(&[item], context) == 1;
         assert!(entry.filter().is_imported() || kept.iter().all(is_held), "an item was lost");
     }
 }
