@@ -5,6 +5,7 @@
 It needs the package xxhash. docs/format.md defines every step.
 """
 
+import re
 import struct
 import sys
 import zlib
@@ -20,6 +21,9 @@ LANE_SETS = [0x1, 0x3, 0xB, 0x53, 0x127, 0x167, 0x53B, 0x6B7]
 WHOLE = 16
 BLOCK_BYTES = 64
 LAYER = struct.Struct("<QBB28x")
+BLOOM_LAYOUT, RANGE_LAYOUT = 0, 6
+BOUNDS = struct.Struct("<qq")
+INTEGER = re.compile(rb"0|-?[1-9][0-9]{0,18}")
 
 
 def mix(x: int) -> int:
@@ -84,22 +88,31 @@ class Bloom:
 
     def __init__(self, file: bytes) -> None:
         header, *pieces = payloads(file)
-        if header[0] != 2:
+        if header[0] not in (2, 3):
             raise ValueError(f"format {header[0]} is not supported")
-        if header[2] != 0:
+        if header[2] not in (BLOOM_LAYOUT, RANGE_LAYOUT):
             raise ValueError("a WINDOW filter is not supported")
-        self.seed, self.hash_bytes, count = struct.unpack_from("<Q11xBH", header, 3)
-        body, at = b"".join(pieces), 0
+        fields, body, at = header[3:], b"".join(pieces), 0
+        self.integers, self.bitmap = range(0), b""
+        if header[2] == RANGE_LAYOUT:
+            low, high = BOUNDS.unpack_from(fields)
+            size = ((high - low) // 512 + 1) * BLOCK_BYTES
+            self.integers, self.bitmap = range(low, high + 1), body[:size]
+            fields, body = fields[BOUNDS.size :], body[size:]
+        self.seed, self.hash_bytes, count = struct.unpack_from("<Q11xBH", fields)
         self.listed: set[int] = set()
         self.layers: list[Layer] = []
         if count == 0:
             for at in range(0, len(body), self.hash_bytes):
                 self.listed.add(int.from_bytes(body[at : at + self.hash_bytes], "little"))
-        for blocks, bits, rounds in LAYER.iter_unpack(header[25 : 25 + count * LAYER.size]):
+        for blocks, bits, rounds in LAYER.iter_unpack(fields[22 : 22 + count * LAYER.size]):
             data, at = body[at : at + blocks * BLOCK_BYTES], at + blocks * BLOCK_BYTES
             self.layers.append(Layer(WHOLE if self.layers else self.hash_bytes, bits, rounds, data))
 
     def __contains__(self, item: bytes) -> bool:
+        if INTEGER.fullmatch(item) and int(item) in self.integers:
+            bit = int(item) - self.integers.start
+            return bool(self.bitmap[bit // 8] >> bit % 8 & 1)
         digest = xxh3_128_intdigest(item, self.seed)
         is_listed = cut(digest, self.hash_bytes) in self.listed
         return is_listed or any(layer.holds(digest) for layer in self.layers)

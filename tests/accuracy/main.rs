@@ -8,7 +8,8 @@ mod trial;
 use std::ops::Range;
 
 use ironbloom::filter::{
-    BloomSpec, Context, CuckooSpec, Expansion, Layout, PIECE_BYTES, Spec, WindowSpec,
+    BloomSpec, Bounds, Context, CuckooSpec, Expansion, Layout, PIECE_BYTES, RangeSpec, Spec,
+    WindowSpec,
 };
 
 use self::trial::*;
@@ -100,6 +101,15 @@ fn unreserved_bloom_filters_keep_their_rate_whatever_their_seed() {
     assert_rate(hits.iter().sum(), 200 * PROBES, 0.01, "the mean over seeds");
     // A user has one filter, not the mean, and keeps its small first layers for good.
     assert_rate(hits[190], PROBES, 0.01, "the 95th percentile of seeds");
+}
+
+#[test]
+fn a_range_never_errs_within_it_and_keeps_its_rate_beyond() {
+    let bounds = Bounds::new(100_000, 2_999_999).unwrap();
+    let spec = Spec::Range(RangeSpec { bounds, others: BloomSpec::UNRESERVED });
+    let trial = Trial::holding(spec, Items::Integers, MILLION);
+    assert_eq!(trial.found(MILLION..3 * MILLION), 0);
+    trial.assert_error_within(0.01, "100,000 below a range");
 }
 
 #[test]

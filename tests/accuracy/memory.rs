@@ -1,6 +1,6 @@
 //! Memory as a curve over sizes, with the allocator's rounding.
 
-use ironbloom::filter::{BloomSpec, Spec};
+use ironbloom::filter::{BloomSpec, Bounds, RangeSpec, Spec};
 
 use crate::trial::*;
 
@@ -90,4 +90,16 @@ fn a_window_takes_the_multiples_of_a_plain_filter_that_the_manual_states() {
         println!("window that refreshes: {refreshes}, with repeats: {repeats}: {multiples:.2?}");
         assert!(peak <= most, "{peak} times a plain filter");
     }
+}
+
+#[test]
+fn a_range_takes_one_bit_an_integer_and_next_to_nothing_for_rounding() {
+    let bits = |span: u64| {
+        let bounds = Bounds::new(1, span as i64).unwrap();
+        let spec = Spec::Range(RangeSpec { bounds, others: BloomSpec::UNRESERVED });
+        Trial::new(spec, Items::Integers).bits_taken_per_item(span)
+    };
+    let peak = sizes(MILLION, 10_000 * MILLION).map(bits).fold(0.0, f64::max);
+    println!("ranges: at most {peak:.3} bits an integer");
+    assert!(peak <= 1.03, "{peak} bits an integer");
 }

@@ -6,6 +6,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 use super::{FORMAT_PAGE, rows_of};
 use testkit::{Family, Server, Talk, command, item};
 
+const VECTORS: &str = include_str!("../../fixtures/test-vectors.md");
+
 /// Where the first layer is described in the header of a Bloom filter.
 const FIRST_LAYER: usize = 25;
 const HASH_BYTES: usize = 22;
@@ -35,7 +37,7 @@ fn number(bytes: &[u8]) -> u64 {
 fn lists_hold_the_hashes_of_the_test_vectors() {
     let server = Server::start();
     let mut con = server.connect();
-    for row in rows_of(FORMAT_PAGE, "| Arguments | Item | Hash bytes | The list's") {
+    for row in rows_of(VECTORS, "| Arguments | Item | Hash bytes | The list's") {
         let [arguments, item, hash_bytes, expected] = row[..] else { panic!("{row:?}") };
         con.check("FLUSHALL", "OK");
         con.check(&format!("BF.RESERVE key {arguments} SEED 1"), "OK");
@@ -45,11 +47,7 @@ fn lists_hold_the_hashes_of_the_test_vectors() {
         assert_eq!([header[HASH_BYTES].to_string(), listed], [hash_bytes, expected], "{row:?}");
     }
     let hash = xxh3_128_with_seed(b"apple", 1);
-    assert!(FORMAT_PAGE.contains(&format!(
-        "`{:#x}` and the `mark` `{:#x}`",
-        hash as u64,
-        hash >> 64
-    )));
+    assert!(VECTORS.contains(&format!("`{:#x}` and the `mark` `{:#x}`", hash as u64, hash >> 64)));
 }
 
 /// A filter that starts as a list has a layer only once it holds other items. So this loads the dump
@@ -72,7 +70,7 @@ fn make_blank_layer(con: &mut Connection, arguments: &str) {
 fn layers_get_exactly_the_bits_of_the_test_vectors() {
     let server = Server::start();
     let mut con = server.connect();
-    for row in rows_of(FORMAT_PAGE, "| Arguments | Item | Hash bytes | Blocks") {
+    for row in rows_of(VECTORS, "| Arguments | Item | Hash bytes | Blocks") {
         let [arguments, item, ref geometry @ .., positions] = row[..] else { panic!("{row:?}") };
         con.check("FLUSHALL", "OK");
         make_blank_layer(&mut con, arguments);
@@ -108,7 +106,7 @@ fn headers_are_as_long_as_their_documented_fields() {
     let server = Server::start();
     let mut con = server.connect();
     let [start, guard, clock] = ["Start", "Guard", "Clock"].map(documented_bytes);
-    let [list, layer, window, generation, tables, table, pages] = [
+    let [list, layer, window, generation, tables, table, pages, range] = [
         "0, *Bloom*",
         "*layer*",
         "1, window",
@@ -116,6 +114,7 @@ fn headers_are_as_long_as_their_documented_fields() {
         "2, cuckoo tables",
         "*table*",
         "5, paged table",
+        "6, range",
     ]
     .map(documented_bytes);
     // Only a list ends with a capacity.
@@ -132,6 +131,7 @@ fn headers_are_as_long_as_their_documented_fields() {
             1,
             window + generation + list + clock,
         ),
+        (Family::Bloom, "BF.RESERVE key 0.01 1000 RANGE 1 9", 0, 6, range + one_layer),
         (Family::Cuckoo, "CF.RESERVE key 1000", 0, 2, tables + table),
         (Family::Cuckoo, "CF.ADD key a", 0, 5, pages),
     ] {

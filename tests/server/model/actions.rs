@@ -4,9 +4,12 @@ use ironbloom::filter::{BloomSpec, CuckooSpec, Expansion, Spec};
 use rand::RngExt;
 use redis::Value;
 
-use super::{Items, Model, Run, is_error};
+use super::{Items, Model, Run, is_error, item};
 use crate::support::imported::empty_chunks;
-use testkit::{Family, Talk, command, item};
+use testkit::{Family, Talk, command};
+
+/// One within the numbers that repeat, and one that has half of all numbers.
+const RANGES: [&str; 2] = ["RANGE -5 70", "RANGE 0 50000"];
 
 fn words(numbers: &[u64], separator: &str) -> String {
     numbers.iter().copied().map(item).collect::<Vec<_>>().join(separator)
@@ -51,12 +54,12 @@ impl Run {
             }
             return;
         }
-        let extra = self.pick(&[
-            "",
-            "",
-            "EX 100000",
-            if family == Family::Bloom { "WINDOW 100000" } else { "" },
-        ]);
+        let extra = match family {
+            Family::Bloom => {
+                self.pick(&["", "", "EX 100000", "WINDOW 100000", RANGES[0], RANGES[1]])
+            }
+            Family::Cuckoo => self.pick(&["", "", "", "EX 100000"]),
+        };
         let sizes = match family {
             Family::Bloom => format!("{error} {capacity}"),
             Family::Cuckoo => format!(
@@ -128,13 +131,15 @@ impl Run {
 
     pub fn rebuild(&mut self, family: Family, key: &str) {
         let rebuild = format!("{family}.REBUILD {key}");
+        let range =
+            if family == Family::Bloom { self.pick(&["", RANGES[0], RANGES[1]]) } else { "" };
         let (sizes, action, numbers) = (
             self.pick(&["", "CAPACITY 20", "ERROR 0.001"]),
             self.random.random_range(0..6),
             self.numbers(150),
         );
         let Some(Model { live, next: next @ Some(_) }) = self.keys.get_mut(key) else {
-            let token = self.con.run(&format!("{rebuild} BEGIN {sizes}"));
+            let token = self.con.run(&format!("{rebuild} BEGIN {sizes} {range}"));
             if !token.starts_with('-') {
                 self.keys.entry(key.into()).or_default().next = Some((token, Items::new()));
             }

@@ -15,7 +15,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use redis::{Connection, Value};
 
 use crate::support::config_name;
-use testkit::{Family, Server, Talk, announce, item, version};
+use testkit::{Family, Server, Talk, announce, version};
 
 const BRIEF_SEEDS: u64 = 6;
 const STEPS: u32 = 400;
@@ -44,6 +44,11 @@ fn end_of_soak() -> Instant {
     let soak =
         std::env::var("IRONBLOOM_SOAK_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
     Instant::now() + Duration::from_secs(soak)
+}
+
+/// Every other item is an integer, which a range may have a bit for.
+fn item(number: u64) -> String {
+    if number.is_multiple_of(2) { number.to_string() } else { testkit::item(number) }
 }
 
 fn is_error(reply: &Value) -> bool {

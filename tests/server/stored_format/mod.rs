@@ -3,7 +3,9 @@
 
 mod format_1;
 mod format_2;
+mod format_3;
 mod mid_rebuild;
+mod recipe;
 mod upgrade;
 
 use std::collections::BTreeMap;
@@ -178,5 +180,14 @@ fn describe(con: &mut Connection, key: &str, probes: &str) -> String {
     };
     let (found, hash) =
         (answers.matches('1').count(), xxhash_rust::xxh3::xxh3_64(answers.as_bytes()));
-    format!("{key} {state} first={copies} found={found} answers={hash:016x}")
+    let line = format!("{key} {state} first={copies} found={found} answers={hash:016x}");
+    if stats["range_low"].is_none() {
+        return line;
+    }
+    let range = ["range_low", "range_high", "range_items", "range_top"]
+        .map(|field| format!("{field}={}", stats[field].as_deref().unwrap_or("none")));
+    let integers: String = (-1000..5000).map(|integer| format!("{integer}\n")).collect();
+    let answers: Vec<u8> =
+        command(&format!("BF.BULKEXISTS {key} LINES")).arg(integers).query(con).unwrap();
+    format!("{line} {} integers={:016x}", range.join(" "), xxhash_rust::xxh3::xxh3_64(&answers))
 }

@@ -95,6 +95,21 @@ fn layers_are_read_with_their_false_positives() {
 
 #[test]
 #[ignore = "needs tests/clients/install.sh"]
+fn a_range_is_read_with_the_filter_beside_it() {
+    let desk = Desk::new();
+    assert!(desk.compare("0.01 5000 RANGE -9 9000000", 5000, "encoding, range", &strangers()) > 0);
+
+    let con = &mut desk.server.connect();
+    con.ask::<()>("BF.MADD products -9 0 8386552 9000000 9000001 007");
+    let asked = "-10 -9 -8 -0 0 7 007 8386551 8386552 9000000 9000001";
+    fs::write(desk.folder.path().join("items"), asked.replace(' ', "\n")).unwrap();
+    let read = output_of(&mut desk.shell(&format!("{SAVE} && {READ}"))).replace('\n', ", ");
+    assert_eq!(read, "0, 1, 0, 0, 1, 0, 1, 0, 1, 1, 1");
+    con.check(&format!("BF.MEXISTS products {asked}"), &format!("[{read}]"));
+}
+
+#[test]
+#[ignore = "needs tests/clients/install.sh"]
 fn the_pages_command_reads_a_guard() {
     let desk = Desk::new();
     let mut con = desk.server.connect();
