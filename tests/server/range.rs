@@ -305,15 +305,16 @@ fn active_defrag_moves_ranges_and_loses_nothing() {
     let con = &mut server.connect();
     let mut work = redis::pipe();
     for key in 0..KEYS {
-        // Bits of this size are two allocations.
-        work.add_command(command(&format!("BF.INSERT {key} RANGE 0 33999 ITEMS {key} 33999 a")));
+        // The bits are one small allocation, or two.
+        let high = if key % 8 < 4 { 3999 } else { 33_999 };
+        work.add_command(command(&format!("BF.INSERT {key} RANGE 0 {high} ITEMS {key} 3999 a")));
     }
     work.del((0..KEYS).filter(|key| key % 4 != 0).collect::<Vec<_>>()).exec(con).unwrap();
     let digest = con.digest();
     if con.run("CONFIG SET activedefrag yes") != "OK" {
         return skip("the server cannot defragment");
     }
-    wait_until("many allocations have moved", || con.info::<u64>("active_defrag_hits") > KEYS / 2);
+    wait_until("many allocations have moved", || con.info::<u64>("active_defrag_hits") > KEYS / 4);
     assert_eq!(con.digest(), digest);
-    con.check("BF.MEXISTS 8 8 9 33999 a", "[1, 0, 1, 1]");
+    con.check("BF.MEXISTS 8 8 9 3999 a", "[1, 0, 1, 1]");
 }
