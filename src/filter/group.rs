@@ -93,7 +93,7 @@ pub struct Added {
     pub refused: Mask,
     /// The cause for the first refused item.
     pub refusal: Option<Error>,
-    /// Whether any stored state changed.
+    /// Whether the add changed anything, and so has to be passed on.
     pub changed: bool,
     /// How many layers or tables were added.
     pub growths: u32,
