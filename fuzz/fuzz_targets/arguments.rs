@@ -3,9 +3,8 @@
 
 use ironbloom::filter::{BloomSpec, CuckooSpec, Expansion, Family, Filter, Format, PagedSpec};
 use ironbloom::filter::{MIN_PAGED_ERROR, RangeSpec, Sizing, Spec, WindowSpec};
-use ironbloom::syntax::{self, Bulk, Cleaning, Form, Options};
-use ironbloom::value::Entry;
-use ironbloom::{commands, replay};
+use ironbloom::testing::{Bulk, Cleaning, CommandError, Entry, Form, Options, Parsed};
+use ironbloom::testing::{parse, parse_by_dialect};
 use ironbloom_fuzz::{Limited, exercise};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -22,11 +21,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     let parsed = match form {
         Form::Reserve(_) | Form::Insert(_) => {
-            replay::parse(form, &args[args.len() - 1], &args, || is_replayed)
+            parse_by_dialect(form, &args[args.len() - 1], &args, || is_replayed)
         }
-        Form::BulkAdd(_) | Form::Begin(_) | Form::Commit(_) | Form::Fresh(_) => {
-            syntax::parse(form, &args)
-        }
+        Form::BulkAdd(_) | Form::Begin(_) | Form::Commit(_) | Form::Fresh(_) => parse(form, &args),
     };
     let outcome = parsed.and_then(|(options, rest)| match form {
         Form::BulkAdd(_) => Bulk::parse(rest).and_then(check_items),
@@ -39,7 +36,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
     });
     if let Err(error) = outcome {
-        let text = commands::Error::from(error).text(c"command", family);
+        let text = CommandError::from(error).text(c"command", family);
         assert!(!text.contains(['\r', '\n', '\0']), "{text:?} would break the protocol");
     }
 });
@@ -89,7 +86,7 @@ fn spec(family: Family, options: Options, is_imported: bool) -> Spec {
 }
 
 /// Holds the vectorised splitting and checking to a plain reading of the rules.
-fn check_items(bulk: Bulk) -> syntax::Result {
+fn check_items(bulk: Bulk) -> Parsed {
     let packed = bulk.check()?;
     let items = |keeps_blank| {
         let mut items = Vec::new();

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use base64::prelude::*;
 use ironbloom::filter::{Family, Format, Sink};
-use ironbloom::value::rdb::TypeName;
+use ironbloom::testing::rdb::TypeName;
 use ironbloom_fuzz::{Damage, Tape};
 
 type Chunks = Vec<(u64, Vec<u8>)>;

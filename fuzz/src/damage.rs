@@ -2,9 +2,9 @@
 
 use arbitrary::Arbitrary;
 use ironbloom::filter::Family;
-use ironbloom::value::chunks::Offer;
-use ironbloom::value::rdb::{self, TypeName};
-use ironbloom::value::{Arrival, Entry};
+use ironbloom::testing::chunks::Offer;
+use ironbloom::testing::rdb::{self, TypeName};
+use ironbloom::testing::{Arrival, Entry};
 
 use crate::exercise::{NOW, exercise};
 use crate::tape::Value;

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use ironbloom::filter::group::{first, positions};
 use ironbloom::filter::{Compaction, Context, Family, Layout, Spec, Unlimited};
-use ironbloom::value::chunks::{self, Offer};
-use ironbloom::value::rdb::{self, TypeName};
-use ironbloom::value::{Claim, Entry, Feed, Moment, Offline, Proof, Terms};
+use ironbloom::testing::chunks::{self, Offer};
+use ironbloom::testing::rdb::{self, TypeName};
+use ironbloom::testing::{Claim, Entry, Feed, Moment, Offline, Proof, Terms};
 
 use crate::{Limited, Tape};
 

@@ -6,8 +6,8 @@ use ironbloom::filter::{BloomSpec, Compaction, Context, CuckooSpec, Expansion, F
 use ironbloom::filter::{
     Bounds, Layout, PagedSpec, RangeSpec, Sizing, Spec, Unlimited, WindowSpec,
 };
-use ironbloom::value::Entry;
-use ironbloom::value::rdb::TypeName;
+use ironbloom::testing::Entry;
+use ironbloom::testing::rdb::TypeName;
 
 use crate::exercise::{NOW, TERMS, assert_reloads, commit};
 use crate::{Damage, Limited, Tape};

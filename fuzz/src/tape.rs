@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use ironbloom::filter::{Error, Result, Sink, Source};
-use ironbloom::value::rdb::{self, TypeName};
-use ironbloom::value::{View, chunks};
+use ironbloom::testing::rdb::{self, TypeName};
+use ironbloom::testing::{View, chunks};
 
 #[derive(arbitrary::Arbitrary, Clone, Debug)]
 pub enum Value {

@@ -183,7 +183,7 @@ impl Error {
 }
 
 /// Why a filter refused, worded to follow the name of the operation that failed.
-pub(crate) fn cause_of(error: filter::Error) -> String {
+pub fn cause_of(error: filter::Error) -> String {
     use filter::Error::*;
     match error {
         Full => "the filter is full and may not grow".into(),

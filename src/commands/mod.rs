@@ -3,7 +3,7 @@
 
 mod add;
 mod call;
-pub(crate) mod command;
+pub mod command;
 mod create;
 mod delete;
 mod dump;
@@ -16,10 +16,9 @@ mod lease;
 mod lookup;
 mod merge;
 mod rebuild;
-pub(crate) mod table;
+pub mod table;
 mod window;
 
-pub use self::error::Error;
-pub(crate) use self::error::cause_of;
+pub use self::error::{Error, cause_of};
 
 type Result<T = ()> = std::result::Result<T, Error>;

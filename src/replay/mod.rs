@@ -15,14 +15,14 @@
 mod creation;
 mod current;
 mod format_1;
-pub(crate) mod readers;
+pub mod readers;
 mod redisbloom;
 mod valkey_bloom;
 
-pub(crate) use self::creation::{Creation, NextGeneration};
-pub(crate) use self::current::{Add, Change, OnRepeat, RelayedLease, Step, publish};
-pub(crate) use self::format_1::bulk_data;
-pub(crate) use self::redisbloom::compaction_for_del;
+pub use self::creation::{Creation, NextGeneration};
+pub use self::current::{Add, Change, OnRepeat, RelayedLease, Step, publish};
+pub use self::format_1::bulk_data;
+pub use self::redisbloom::compaction_for_del;
 use crate::syntax::{self, Form, Options};
 
 /// Who wrote a command.

@@ -4,8 +4,8 @@ mod keywords;
 mod lines;
 mod options;
 mod packed;
-pub(crate) mod params;
-pub(crate) mod specs;
+pub mod params;
+pub mod specs;
 
 pub use keywords::{Form, Keyword};
 pub use lines::LineFault;

@@ -36,7 +36,7 @@ pub enum Expiry {
     At(u64),
 }
 
-/// What a command asked for, by [`Keyword`]. Every value is within its range.
+/// What a command asked for, by keyword. Every value is within its range.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
 pub struct Options<'a> {

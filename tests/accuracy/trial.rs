@@ -9,7 +9,7 @@ use ironbloom::filter::group::{GROUP_SIZE, PerItem};
 use ironbloom::filter::{
     BloomSpec, Context, CuckooSpec, Filter, Layout, PagedSpec, Spec, Unlimited,
 };
-use ironbloom::value::Entry;
+use ironbloom::testing::Entry;
 use xxhash_rust::xxh3::xxh3_128;
 
 pub const MILLION: u64 = 1_000_000;

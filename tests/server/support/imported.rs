@@ -1,7 +1,7 @@
 //! Filters in RedisBloom's layouts, for tests that have no RedisBloom.
 
 use ironbloom::filter::{Filter, Spec, Unlimited};
-use ironbloom::value::{Entry, chunks};
+use ironbloom::testing::{Entry, chunks};
 
 /// The cursors and chunks that load an empty filter of `spec`.
 pub fn empty_chunks(spec: Spec) -> Vec<(u64, Vec<u8>)> {
