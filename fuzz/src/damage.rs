@@ -15,7 +15,7 @@ use crate::{Limited, Tape};
 pub struct Damage {
     /// Recompute checksums after the edits, as a forger would.
     reseal: bool,
-    is_fresh: bool,
+    is_live_transfer: bool,
     edits: Vec<(u8, Edit)>,
 }
 
@@ -41,8 +41,8 @@ impl Arrival for Damage {
         NOW
     }
 
-    fn is_fresh(&self) -> bool {
-        self.is_fresh
+    fn is_live_transfer(&self) -> bool {
+        self.is_live_transfer
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{Limited, Tape};
 /// The machine's clock, in Unix milliseconds.
 pub const NOW: u64 = 10_000;
 
-pub const TERMS: Terms = Terms { token: 1, began_at: NOW, lease_seconds: 1 };
+pub const TERMS: Terms = Terms { token: 1, began_at: NOW, worker_timeout_seconds: 1 };
 
 /// Panics if `entry` loses an item, guards when it must not, or cannot be stored and loaded again.
 pub fn exercise(mut entry: Entry) {
@@ -64,7 +64,7 @@ fn rebuild(entry: &mut Entry, items: &[&[u8]], context: Context) {
     if entry.rebuild().is_none() && !matches!(spec, Spec::Window(_)) {
         let _ = entry.begin_rebuild(spec, TERMS, NOW, &mut Limited);
     }
-    entry.feed_rebuild(items, 0, context, &mut Limited);
+    entry.add_to_rebuild(items, 0, context, &mut Limited);
     assert_reloads(entry);
     if entry.rebuild().is_some() {
         commit(entry);

@@ -172,12 +172,12 @@ fn store<'a>(
     if outcome.refusal.is_some() || lost_rebuild {
         report_losses(call, outcome, was_guarding, lost_rebuild);
     }
-    // Otherwise the items depended on the clock, on a limit, or on the cleaning of their lines.
+    // An add is passed on verbatim unless it depended on the clock, a limit or trimmed lines.
     let adds_verbatim = time.is_none()
         && outcome.refusal.is_none()
         && !matches!(request.items, Items::ToAdd(Packed::Lines(_, Cleaning::Trim)));
-    let only_added = created.is_none() && deadline.is_none() && !lost_rebuild;
-    if only_added && (adds_verbatim || !outcome.changed) {
+    let has_no_other_steps = created.is_none() && deadline.is_none() && !lost_rebuild;
+    if has_no_other_steps && (adds_verbatim || !outcome.changed) {
         return Ok(Change::verbatim_if(outcome.changed));
     }
     Ok(Change::restated(|| steps(call, request, outcome, circumstances, adds_verbatim)))

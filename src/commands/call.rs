@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::command::{Access, Command};
+use super::command::Command;
 use super::{Error, Result, forecast};
 use crate::filter::{Context, Family};
 use crate::host::{Arg, Keys, ReadKey, Reply, Server, WriteKey};
@@ -54,7 +54,7 @@ pub fn run<'a>(
     match handler(&mut call) {
         Err(error) => call.fail(error),
         Ok(change) if access.writes() => {
-            let key = (access != Access::Distrust).then_some(key);
+            let key = command.has_key().then_some(key);
             let changed_key = key.filter(|_| !matches!(change, Change::Nothing | Change::Lease(_)));
             replay::publish(server, family, key, change);
             if let Some(key) = changed_key {

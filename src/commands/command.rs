@@ -104,6 +104,13 @@ impl Command {
         let (least, most) = self.word_counts;
         let has_right_number =
             (least + 1..=most.map_or(usize::MAX, |most| most + 1)).contains(&argv.len());
-        argv[usize::from(self.access != Distrust)..].split_first().filter(|_| has_right_number)
+        // A command without a key gets its own name in that place.
+        let key_position = if self.has_key() { 1 } else { 0 };
+        argv[key_position..].split_first().filter(|_| has_right_number)
+    }
+
+    #[inline(always)]
+    pub(super) fn has_key(&self) -> bool {
+        self.access != Distrust
     }
 }

@@ -52,26 +52,26 @@ pub fn load_chunk<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 
 /// A header starts the load, also in place of one that was left half done.
 fn load(key: &mut OpenKey, family: Family, offer: &Offer, incoming: &Incoming) -> Result<bool> {
-    let Some(half) = key.handle.value() else {
+    let Some(existing) = key.handle.value() else {
         let entry = offer.begin(family, incoming, key.limits).map_err(Error::Load)?;
         let mut entry = entry.ok_or(Error::NotFound)?;
         trust::note_loaded(incoming.server, &mut entry);
         key.create(entry, None);
         return Ok(true);
     };
-    if !half.is_loading() {
+    if !existing.is_loading() {
         return Err(Error::Exists);
     }
     if !incoming.server.flags().is_replayed {
-        offer.check_not_older(half).map_err(Error::Load)?;
+        offer.check_not_older(existing).map_err(Error::Load)?;
     }
     if !offer.is_header() {
-        return offer.resume(half).map_err(Error::Load);
+        return offer.resume(existing).map_err(Error::Load);
     }
     let limits: &mut dyn Resources = key.limits;
-    let entry = offer.begin(family, incoming, &mut limits.replacing(half.footprint().taken));
+    let entry = offer.begin(family, incoming, &mut limits.replacing(existing.footprint().taken));
     let mut entry = entry.map_err(Error::Load)?.ok_or(Error::NotFound)?;
     trust::note_loaded(incoming.server, &mut entry);
-    half.replace(entry, limits);
+    existing.replace(entry, limits);
     Ok(true)
 }

@@ -164,13 +164,14 @@ pub fn cuckoo_debug<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 pub fn stats<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     describe(call, |entry, summary| {
         let (server, guard, proof) = (call.server, entry.guard(), entry.proof().ok());
-        let (state, reason) = match guard.map(|guard| trust::verdict(&guard.claim, server)) {
-            None => ("off", Some(Reason::NeverBuilt)),
-            Some(Ok(())) => ("on", None),
-            Some(Err(Reason::Lagging)) => ("lagging", Some(Reason::Lagging)),
-            Some(Err(_)) if server.flags().is_replica() => ("off", Some(Reason::Replica)),
-            Some(Err(reason)) => ("off", Some(reason)),
+        let verdict = match guard.map(|guard| trust::verdict(&guard.claim, server)) {
+            None => Err(Reason::NeverBuilt),
+            Some(Err(reason)) if reason != Reason::Lagging && server.flags().is_replica() => {
+                Err(Reason::Replica)
+            }
+            Some(verdict) => verdict,
         };
+        let (state, reason) = (trust::state_name(verdict), verdict.err());
         let rebuild_state = match entry.rebuild() {
             None => "none",
             Some(it) if rebuild::can_be_committed(it, server) => "running",
@@ -208,7 +209,7 @@ pub fn stats<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
             (c"guard_age", count(proof.and_then(|it| age(it.committed_at, server)))),
             (c"rebuild_age", count(rebuild.and_then(|it| age(it.terms.began_at, server)))),
             (c"rebuild_idle", count(rebuild.and_then(|it| age(it.heard_at, server)))),
-            (c"rebuild_lease", count(rebuild.map(|it| it.terms.lease_seconds.into()))),
+            (c"rebuild_lease", count(rebuild.map(|it| it.terms.worker_timeout_seconds.into()))),
             (c"guard_followed", count(proof.map(|it| it.feed.is_followed.into()))),
             (
                 c"guard_source",

@@ -9,25 +9,27 @@ use crate::syntax::{self, Form, Options, number};
 use crate::trust::{self, replicas};
 use crate::value::{Entry, Moment, Proof};
 
+/// From a client, `FRESH since until`. From a primary, `FRESH committed_at as_of SEED … AT … LAG …`.
 pub fn fresh<'a>(
     call: &mut Call<'a>,
-    since: &Arg,
-    until: &Arg,
+    first: &Arg,
+    second: &Arg,
     args: &[Arg],
 ) -> Result<Change<'a>> {
-    let (since, until) = number(since).zip(number(until)).ok_or(Error::FreshSyntax)?;
+    let (first, second) = number(first).zip(number(second)).ok_or(Error::FreshSyntax)?;
     let (options, _) = syntax::parse(Form::Fresh(call.family), args)?;
     let (server, flags) = (call.server, call.sender.flags());
     let relayed = call.edit_key(|key| {
         let entry = key.handle.value().filter(|entry| !entry.is_loading());
-        if options.seed.is_none() {
+        let is_from_client = options.seed.is_none();
+        if is_from_client {
             let entry = entry.filter(|_| !flags.is_replica()).ok_or(Error::NoLease)?;
-            return renew(entry, since, until, &options, server);
+            return renew(entry, first, second, &options, server);
         }
-        // With a seed, it is a primary's relayed lease. A slot's migration, or a tool that forwards
-        // the stream, brings those to primaries too, which ignore them.
+        // A slot's migration, or a tool that forwards the stream, brings a relayed lease to
+        // primaries too, which ignore it.
         if let Some(entry) = entry.filter(|_| flags.is_replica() && flags.is_replayed) {
-            adopt(entry, since, until, &options, trust::now(server));
+            adopt(entry, first, second, &options, trust::now(server));
         }
         Ok(None)
     })?;
@@ -49,7 +51,7 @@ fn renew(
         return Err(Error::NoLease);
     }
     // A client's `TIME` may be later than the time that the server has cached for this command.
-    let now = Moment { unix_ms: server.now(), ..trust::now(server) };
+    let now = trust::read_clocks(server);
     let as_of = proof.as_of.on_clock(now);
     if until > now.unix_ms {
         return Err(Error::FreshInFuture { until, now: now.unix_ms });
@@ -79,7 +81,7 @@ fn adopt(entry: &mut Entry, committed_at: u64, as_of: u64, options: &Options, no
     }
 }
 
-/// Each rebuild draws a new seed, so this names the live generation.
+/// It tells generations apart, unless `BEGIN` was given the same `SEED`.
 fn seed_of(entry: &Entry) -> Option<u64> {
     entry.filter().summary().seed
 }

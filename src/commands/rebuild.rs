@@ -23,10 +23,10 @@ pub fn rebuild<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     match args {
         _ if is_word(action, "BEGIN") => begin(call, args),
         [token, items @ ..] if is_word(action, "ADD") && !items.is_empty() => {
-            feed(call, token, Items::Args(items))
+            add_scanned(call, token, Items::Args(items))
         }
         [token, bulk @ ..] if is_word(action, "BULKADD") => {
-            feed(call, token, Items::ToAdd(Bulk::parse(bulk)?.check()?))
+            add_scanned(call, token, Items::ToAdd(Bulk::parse(bulk)?.check()?))
         }
         [token, options @ ..] if is_word(action, "COMMIT") => commit(call, token, options),
         [since, until, options @ ..] if is_word(action, "FRESH") => {
@@ -54,14 +54,17 @@ pub fn can_be_committed(rebuild: &Rebuild, server: Server) -> bool {
     !rebuild.claim.has_ended() || server.flags().is_replica()
 }
 
+/// Only the stream writes `AT`, so that also shows an AOF that a client pipes in.
+fn is_from_stream(call: &Call, options: &Options) -> bool {
+    call.sender.is_replayed() || options.at.is_some()
+}
+
 fn begin<'a>(call: &mut Call<'a>, args: &[Arg]) -> Result<Change<'a>> {
     let (family, sender, now) = (call.family, call.sender, trust::now(call.server));
     let (options, _) = syntax::parse(Form::Begin(family), args)?;
     window::check_unit(&options, call.sender)?;
     let dialect = Dialect::of(&options, call.sender.is_replayed());
-    // `AT` shows a `BEGIN` from a log that a client pipes in.
-    let is_original =
-        dialect == Dialect::Client && options.at.is_none() && !sender.flags().is_replica();
+    let is_original = !is_from_stream(call, &options) && !sender.flags().is_replica();
     let start = |entry: &mut Entry, limits: &mut Limits| {
         let next = NextGeneration::new(entry.filter(), &options, dialect, now.unix_ms)
             .ok_or(Error::RebuildWindow)?;
@@ -109,7 +112,7 @@ fn check_may_begin(running: Option<&Rebuild>, options: &Options, now: u64) -> Re
         });
     }
     let takeover_at =
-        running.map_or(0, |it| it.heard_at + u64::from(it.terms.lease_seconds) * 1000);
+        running.map_or(0, |it| it.heard_at + u64::from(it.terms.worker_timeout_seconds) * 1000);
     if now < takeover_at {
         Err(Error::RebuildRunning { seconds: (takeover_at - now).div_ceil(1000) })
     } else {
@@ -117,7 +120,7 @@ fn check_may_begin(running: Option<&Rebuild>, options: &Options, now: u64) -> Re
     }
 }
 
-fn feed<'a>(call: &mut Call<'a>, token: &Arg, items: Items) -> Result<Change<'a>> {
+fn add_scanned<'a>(call: &mut Call<'a>, token: &Arg, items: Items) -> Result<Change<'a>> {
     let (now, sender) = (call.server.now(), call.sender);
     let (mut rows, mut new, mut changed, mut refusal) = (0, 0, false, None);
     call.edit_key(|key| {
@@ -128,7 +131,7 @@ fn feed<'a>(call: &mut Call<'a>, token: &Arg, items: Items) -> Result<Change<'a>
             return Err(Error::NoRebuild);
         }
         items.for_each_group(|group| {
-            let added = entry.feed_rebuild(group, 0, context_without_time(), limits);
+            let added = entry.add_to_rebuild(group, 0, context_without_time(), limits);
             new += u64::from(added.new.count_ones());
             changed |= added.changed;
             refusal = refusal.or(added.refusal);
@@ -159,18 +162,18 @@ fn commit<'a>(call: &mut Call<'a>, token: &Arg, args: &[Arg]) -> Result<Change<'
     let (options, _) = syntax::parse(Form::Commit(call.family), args)?;
     window::check_unit(&options, call.sender)?;
     let (server, sender, now) = (call.server, call.sender, trust::now(call.server));
-    // `AT` shows a piped log here too. Refusing its swap would lose the items sent to the rebuild.
-    let is_from_log = sender.is_replayed() || options.at.is_some();
+    // Refusing the stream's swap would lose the items that it sent to the rebuild.
+    let is_from_stream = is_from_stream(call, &options);
     let (token, items, verdict) = call.edit_key(|key| {
         let (entry, limits) = rebuilding(key, Some(token))?;
-        let rebuild = entry.rebuild().filter(|it| is_from_log || can_be_committed(it, server));
+        let rebuild = entry.rebuild().filter(|it| is_from_stream || can_be_committed(it, server));
         let rebuild = rebuild.ok_or(Error::NoRebuild)?;
         if !options.force && !sender.is_replayed() {
             check_size(rebuild, entry.guard().and_then(|guard| guard.rows))?;
         }
         let (token, items, rows) = (rebuild.terms.token, rebuild.next.count(), rebuild.rows);
         let proof = match rebuild.claim.proof() {
-            Ok(&begun) if !is_from_log => {
+            Ok(&begun) if !is_from_stream => {
                 let as_of = proven_until(&begun, entry.proof().ok(), now);
                 Ok(Proof { as_of, committed_at: now.unix_ms, missed: options.missed, ..begun })
             }
@@ -181,11 +184,7 @@ fn commit<'a>(call: &mut Call<'a>, token: &Arg, args: &[Arg]) -> Result<Change<'
         guard.claim = trust::claim_for_guard(proof);
         Ok((token, items, trust::verdict(&guard.claim, server)))
     })?;
-    let state = match verdict {
-        Ok(()) => "on",
-        Err(Reason::Lagging) => "lagging",
-        Err(_) => "off",
-    };
+    let state = trust::state_name(verdict);
     call.log(&format!("a rebuild of {items} items was committed, and the guard is {state}"));
     let at = options.at.unwrap_or(now.unix_ms);
     call.acknowledge(Change::restated(|| [Step::Committed { token, at }]))

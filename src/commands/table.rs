@@ -26,6 +26,7 @@ macro_rules! commands {
                 params: $params,
                 complexity: $complexity,
                 summary: $summary,
+                // The row's own version if it has one, and otherwise the first.
                 since: [$($since,)? c"0.1.0"][0],
                 takes_items: takes_items($params),
                 word_counts: word_counts($params),

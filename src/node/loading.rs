@@ -43,7 +43,7 @@ impl Arrival for Incoming<'_> {
         self.server.now()
     }
 
-    fn is_fresh(&self) -> bool {
+    fn is_live_transfer(&self) -> bool {
         if IS_LOADING.load(Relaxed) {
             IS_FULL_SYNC.load(Relaxed)
         } else {

@@ -60,7 +60,7 @@ impl NextGeneration {
             // 52 bits survive a client that turns the token into a floating-point number.
             token: options.token.unwrap_or_else(|| rand::random::<u64>() >> 12),
             began_at: options.at.unwrap_or(now),
-            lease_seconds: options.lease.unwrap_or(Terms::DEFAULT_LEASE_SECONDS),
+            worker_timeout_seconds: options.lease.unwrap_or(Terms::DEFAULT_WORKER_TIMEOUT_SECONDS),
         };
         Some(Self { spec, terms })
     }

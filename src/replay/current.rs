@@ -102,7 +102,7 @@ pub fn publish(server: Server, family: Family, key: Option<&Arg>, change: Change
     }
     if readers::may_have_readers() {
         readers::note_change();
-        readers::catch_up(server);
+        readers::mark_client_current(server);
     }
 }
 
@@ -111,11 +111,12 @@ pub fn publish(server: Server, family: Family, key: Option<&Arg>, change: Change
 /// the stream, so the shortest of commands goes there.
 #[inline]
 fn cover_earlier_writes(server: Server) {
+    if !readers::may_have_readers() {
+        return;
+    }
+    let was_behind = readers::mark_client_current(server);
     // The scripts of all clients run under one id.
-    if readers::may_have_readers()
-        && (readers::catch_up(server) || server.flags().is_in_script())
-        && server.is_at_least(7, 2)
-    {
+    if (was_behind || server.flags().is_in_script()) && server.is_at_least(7, 2) {
         server.replicate(c"PING", &[]);
     }
 }
@@ -238,7 +239,7 @@ impl<'a> Line<'a> {
             self.range(spec.bounds);
         }
         self.option(Keyword::Token, terms.token).option(Keyword::At, terms.began_at);
-        self.option(Keyword::Lease, u64::from(terms.lease_seconds)).native(seed, sizing)
+        self.option(Keyword::Lease, u64::from(terms.worker_timeout_seconds)).native(seed, sizing)
     }
 
     fn add(&mut self, add: &'a Add) -> &mut Self {

@@ -44,7 +44,7 @@ pub fn note_change() {
 /// Notes that the running command writes to the stream, and tells whether its client has not done so
 /// since the last change.
 #[inline]
-pub(super) fn catch_up(server: Server) -> bool {
+pub(super) fn mark_client_current(server: Server) -> bool {
     let id = server.client_id();
     let [known_id, changes] = &CAUGHT_UP[id as usize % CAUGHT_UP.len()];
     let was_behind = known_id.load(Relaxed) != id || changes.load(Relaxed) != CHANGES.get();

@@ -27,7 +27,21 @@ pub fn verdict(claim: &Claim, server: Server) -> Result<(), Reason> {
     }
 }
 
-/// The time of the running command.
+/// What `STATS` and the log call a guard with this verdict.
+pub fn state_name(verdict: Result<(), Reason>) -> &'static str {
+    match verdict {
+        Ok(()) => "on",
+        Err(Reason::Lagging) => "lagging",
+        Err(_) => "off",
+    }
+}
+
+/// Later than [`now`], and slower to find out.
+pub fn read_clocks(server: Server) -> Moment {
+    Moment { unix_ms: server.now(), instant: Instant::now() }
+}
+
+/// The time of the running command, as the server has cached it.
 #[inline]
 pub fn now(server: Server) -> Moment {
     Moment { unix_ms: server.command_time(), instant: Instant::now() }
@@ -154,7 +168,7 @@ fn end_where(server: Server, reason: Reason, is_affected: impl Fn(&Claim) -> boo
 /// Called when the module has loaded.
 pub fn start(server: Server) {
     note_break(server);
-    replicas::look(server);
+    replicas::refresh(server);
 }
 
 pub fn on_event(server: Server, event: Event) {
@@ -163,7 +177,7 @@ pub fn on_event(server: Server, event: Event) {
             // A replica gives a reason of its own, so this one shows only after a promotion.
             end_where(server, Reason::Promotion, |_| true);
             note_break(server);
-            replicas::look(server);
+            replicas::refresh(server);
             trust().last_failover = is_primary.then(|| (Instant::now(), Reason::Promotion));
         }
         // A fork may be for a replica that is gone again before the next tick.
@@ -175,13 +189,13 @@ pub fn on_event(server: Server, event: Event) {
 }
 
 fn note_break(server: Server) {
-    trust().last_break = Some(Moment { unix_ms: server.now(), instant: Instant::now() });
+    trust().last_break = Some(read_clocks(server));
 }
 
 /// A followed guard's adds come from its follower, whose `FRESH` vouches for them. Others depend on
 /// where the application writes.
 fn check_replicas(server: Server) {
-    let replicas::Turnover { joined, left } = replicas::look(server);
+    let replicas::Turnover { joined, left } = replicas::refresh(server);
     if left {
         trust().last_failover = Some((Instant::now(), Reason::ReplicaLost));
     }

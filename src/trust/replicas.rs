@@ -10,6 +10,7 @@ use crate::host::Server;
 const MOST_LAG: Duration = Duration::from_secs(2);
 /// After a stall, the news that a replica has gone may wait in a socket for a few turns of the loop.
 const RECOVERY: Duration = Duration::from_millis(500);
+const ALREADY_BEHIND: u64 = 0;
 const NO_REPLICAS: u64 = u64::MAX;
 
 /// Until when all of them count as keeping up, in Unix milliseconds. It is a time and not a flag,
@@ -17,7 +18,7 @@ const NO_REPLICAS: u64 = u64::MAX;
 static KEEP_UP_UNTIL: AtomicU64 = AtomicU64::new(NO_REPLICAS);
 static SEEN: Mutex<Seen> = Mutex::new(Seen { addresses: Vec::new(), at: None, stalled_at: None });
 
-/// What the last [`look`] found.
+/// What the last [`refresh`] found.
 struct Seen {
     /// The host and port of each replica.
     addresses: Vec<String>,
@@ -26,7 +27,7 @@ struct Seen {
     stalled_at: Option<Instant>,
 }
 
-/// How the replicas differ from those at the last [`look`].
+/// How the replicas differ from those at the last [`refresh`].
 pub struct Turnover {
     pub joined: bool,
     pub left: bool,
@@ -44,7 +45,7 @@ pub fn are_behind(server: Server) -> bool {
 
 /// Reads the replicas from `INFO`. The server's events would miss those that were there before the
 /// module, and those that leave in the moment before they count as online.
-pub fn look(server: Server) -> Turnover {
+pub fn refresh(server: Server) -> Turnover {
     let (mut addresses, mut lag) = (Vec::new(), 0);
     if !server.flags().is_replica() {
         let report = server.info(c"replication");
@@ -66,7 +67,7 @@ pub fn look(server: Server) -> Turnover {
         NO_REPLICAS
     } else if lag >= MOST_LAG.as_secs() || seen.stalled_at.is_some_and(|at| at.elapsed() < RECOVERY)
     {
-        0
+        ALREADY_BEHIND
     } else {
         server.now() + MOST_LAG.as_millis() as u64
     };

@@ -150,7 +150,7 @@ impl<'a> Offer<'a> {
         }
     }
 
-    /// Starts an entry. Gives nothing for data that may be RedisBloom's.
+    /// Starts an entry. Gives nothing for a chunk that is neither ours nor a header of RedisBloom's.
     pub fn begin(
         &self,
         family: Family,

@@ -152,7 +152,7 @@ impl Entry {
         let mut added = self.live.add(items, if_absent, context, &mut resources.beside(next_bytes));
         // Whoever is told "added" may delete the item later, so it needs a copy of its own.
         let if_absent = if_absent & !added.new & !added.refused;
-        let fed = self.feed_rebuild(items, if_absent, context, resources);
+        let fed = self.add_to_rebuild(items, if_absent, context, resources);
         added.changed |= fed.changed;
         added.growths += fed.growths;
         added
@@ -173,7 +173,8 @@ impl Entry {
             let one = if refused >> position & 1 == 0 {
                 self.add(item, if_absent >> position & 1, context, resources)
             } else {
-                let Added { changed, growths, .. } = self.feed_rebuild(item, 0, context, resources);
+                let Added { changed, growths, .. } =
+                    self.add_to_rebuild(item, 0, context, resources);
                 let changed = changed | self.end_guard(Reason::RefusedAdd);
                 Added { refused: 1, changed, growths, ..Added::default() }
             };
@@ -183,7 +184,7 @@ impl Entry {
     }
 
     /// Adds a group to the rebuild alone, if there is one, and drops the rebuild if it refuses.
-    pub fn feed_rebuild(
+    pub fn add_to_rebuild(
         &mut self,
         items: &[&[u8]],
         if_absent: Mask,

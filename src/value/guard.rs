@@ -1,4 +1,4 @@
-//! What this process knows about whether a key may guard. None of it is stored or replicated.
+//! Whether a key may guard. Proofs are never stored, and only `FRESH` passes one to replicas.
 
 use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
@@ -127,6 +127,11 @@ pub struct Proof {
 /// A guard's or a rebuild's [`Proof`], or the reason why it has none.
 ///
 /// It is shared with the server's list of all claims, which can so end one without opening its key.
+///
+/// | A rebuild's claim | With a proof | Without one |
+/// |---|---|---|
+/// | Open | It will guard | It can be committed, but will not guard |
+/// | Ended | Clients can neither add to it nor commit it | It takes items, but only the stream can commit it |
 pub struct Claim {
     proof: Result<Proof, Reason>,
     ended: OnceLock<Reason>,
@@ -139,7 +144,7 @@ impl Claim {
     }
 
     /// The claim of something that was loaded or replayed.
-    pub fn foreign() -> Arc<Self> {
+    pub fn already_ended() -> Arc<Self> {
         Arc::new(Self { proof: Err(Reason::Copied), ended: Reason::Copied.into() })
     }
 
@@ -185,7 +190,7 @@ pub struct Guard {
 impl Guard {
     pub(super) fn new() -> Self {
         let [lookups, rejections, unguarded] = Default::default();
-        Self { claim: Claim::foreign(), rows: None, lookups, rejections, unguarded }
+        Self { claim: Claim::already_ended(), rows: None, lookups, rejections, unguarded }
     }
 }
 

@@ -22,7 +22,7 @@ pub trait Arrival {
     fn clock(&self) -> u64;
 
     /// Whether the entry was written just now, by a server that this one follows or succeeds.
-    fn is_fresh(&self) -> bool;
+    fn is_live_transfer(&self) -> bool;
 }
 
 /// The arrival of an entry that no server holds.
@@ -33,7 +33,7 @@ impl Arrival for Offline {
         0
     }
 
-    fn is_fresh(&self) -> bool {
+    fn is_live_transfer(&self) -> bool {
         false
     }
 }
@@ -51,7 +51,9 @@ pub(super) fn encode(view: View) -> Vec<u8> {
     }
     if let Some(Rebuild { next, terms, items_before, .. }) = view.rebuild {
         out.u8(REBUILD_STATES[0]).u64(terms.token);
-        next.encode_tagged(out.u64(terms.began_at).u32(terms.lease_seconds).u64(*items_before));
+        next.encode_tagged(
+            out.u64(terms.began_at).u32(terms.worker_timeout_seconds).u64(*items_before),
+        );
     }
     if let Some((window, clock)) = time {
         out.u64(window.time_at(clock)).u64(window.clock_lead as u64);
@@ -93,7 +95,7 @@ pub(super) fn decode(
     if let Some(window) = live.as_window_mut() {
         let (time, lead) = time.unwrap_or_default();
         window.clock_lead = lead;
-        if arrival.is_fresh() {
+        if arrival.is_live_transfer() {
             window.set_time(arrival.clock(), time);
         }
     }
@@ -117,8 +119,11 @@ fn decode_format_2(input: &mut Reader, arrival: &dyn Arrival) -> Result<Decoded>
     }
     if flags & HAS_REBUILD != 0 {
         ensure(REBUILD_STATES.contains(&input.u8()?), "bad rebuild")?;
-        let terms =
-            Terms { token: input.u64()?, began_at: input.u64()?, lease_seconds: input.u32()? };
+        let terms = Terms {
+            token: input.u64()?,
+            began_at: input.u64()?,
+            worker_timeout_seconds: input.u32()?,
+        };
         let (items_before, next) = (input.u64()?, Filter::decode(input)?);
         decoded.rebuild = Some(Rebuild::new(next, terms, items_before, arrival.clock()));
     }
@@ -133,8 +138,8 @@ fn decode_format_1(input: &mut Reader, arrival: &dyn Arrival) -> Result<Decoded>
     let mut decoded =
         Decoded { live: Filter::decode(input)?, was_built, rebuild: None, time: None };
     if has_rebuild {
-        let lease_seconds = Terms::DEFAULT_LEASE_SECONDS;
-        let terms = Terms { token: input.u64()?, began_at: 0, lease_seconds };
+        let worker_timeout_seconds = Terms::DEFAULT_WORKER_TIMEOUT_SECONDS;
+        let terms = Terms { token: input.u64()?, began_at: 0, worker_timeout_seconds };
         decoded.rebuild = Some(Rebuild::new(Filter::decode(input)?, terms, 0, arrival.clock()));
     }
     Ok(decoded)
@@ -144,6 +149,7 @@ fn decode_format_1(input: &mut Reader, arrival: &dyn Arrival) -> Result<Decoded>
 /// count if it is that of a plain Bloom filter.
 pub(super) fn format_1_stamp(header: &[u8]) -> u64 {
     let stamped = match header {
+        // No guard, no rebuild, and the layout of a Bloom filter.
         [_format, 0, 0, 0, ..] => &header[..header.len() - size_of::<u64>()],
         _ => header,
     };

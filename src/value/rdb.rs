@@ -100,8 +100,12 @@ pub fn load(
         _ => return Err(Error::Corrupt("bad origin")),
     };
     load_with(&mut entry, awaited.unwrap_or_default(), |loader| {
-        while let Some(offset) = input.unsigned()?.checked_sub(1) {
-            loader.write(offset, input.bytes()?.into_vec().into())?;
+        loop {
+            let position = input.unsigned()?;
+            if position == END {
+                break;
+            }
+            loader.write(position - 1, input.bytes()?.into_vec().into())?;
         }
         ensure(awaited.is_some() || loader.is_complete(), "a piece is missing")
     })?;

@@ -13,12 +13,12 @@ pub struct Terms {
     /// In Unix milliseconds; 0 if version 0.1 began it.
     pub began_at: u64,
     /// For how many seconds its worker may be silent before another can take over.
-    pub lease_seconds: u32,
+    pub worker_timeout_seconds: u32,
 }
 
 impl Terms {
     /// Unless BEGIN asks for another: longer than most scans take to their first row.
-    pub const DEFAULT_LEASE_SECONDS: u32 = 600;
+    pub const DEFAULT_WORKER_TIMEOUT_SECONDS: u32 = 600;
 }
 
 /// The generation that will replace the live filter.
@@ -41,6 +41,6 @@ pub struct Rebuild {
 
 impl Rebuild {
     pub(super) fn new(next: Filter, terms: Terms, items_before: u64, now: u64) -> Self {
-        Self { next, terms, items_before, claim: Claim::foreign(), heard_at: now, rows: 0 }
+        Self { next, terms, items_before, claim: Claim::already_ended(), heard_at: now, rows: 0 }
     }
 }
