@@ -109,9 +109,9 @@ struct Pace {
 }
 
 impl Pace {
-    const PAUSE: Duration = Duration::from_millis(1);
+    const PAUSE: Duration = Duration::from_millis(2);
     const WINDOW: Duration = Duration::from_millis(10);
-    const BUSY_EVENTS_A_PAUSE: u32 = 2;
+    const BUSY_EVENTS_A_PAUSE: u32 = 4;
 
     fn is_busy(&mut self) -> bool {
         let elapsed = self.window_start.elapsed();
