@@ -1,10 +1,9 @@
-//! The SVG charts of the manual.
+//! The manual's chart of memory.
 
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::scene::short;
-use testkit::peer_path;
 
 type Drawn = Result<(), Box<dyn std::error::Error>>;
 
@@ -12,39 +11,6 @@ pub const BLUE: RGBColor = RGBColor(70, 120, 180);
 pub const ORANGE: RGBColor = RGBColor(220, 120, 40);
 pub const RED: RGBColor = RGBColor(170, 40, 50);
 pub const GREY: RGBColor = RGBColor(130, 130, 130);
-
-/// One bar for each labelled ratio.
-pub fn speed(path: &str, bars: &[(String, f64)]) -> Drawn {
-    const LEFT: i32 = 330;
-    const BAR_WIDTH: f64 = 460.0;
-    let row_top = |row: usize| 44 + 20 * row as i32;
-    let canvas = SVGBackend::new(path, (860, row_top(bars.len() + 1) as u32)).into_drawing_area();
-    canvas.fill(&WHITE)?;
-    let text = |anchor| TextStyle::from(("sans-serif", 15)).pos(Pos::new(anchor, VPos::Center));
-    let title = format!(
-        "Server CPU per item, {} over ironbloom. The line marks equal speed.",
-        peer_path().map_or("Redis sets", |_| "RedisBloom")
-    );
-    canvas.draw_text(&title, &text(HPos::Center), (430, 20))?;
-
-    let largest = bars.iter().map(|bar| bar.1).fold(1.0, f64::max);
-    let end_of = |ratio: f64| LEFT + (ratio / largest * BAR_WIDTH) as i32;
-    for (row, (label, ratio)) in bars.iter().enumerate() {
-        let top = row_top(row);
-        canvas.draw(&Rectangle::new([(LEFT, top), (end_of(*ratio), top + 14)], BLUE.filled()))?;
-        canvas.draw_text(label, &text(HPos::Right), (LEFT - 8, top + 7))?;
-        canvas.draw_text(
-            &format!("{ratio:.2}x"),
-            &text(HPos::Left),
-            (end_of(ratio.max(1.0)) + 6, top + 7),
-        )?;
-    }
-    canvas.draw(&PathElement::new(
-        [(end_of(1.0), row_top(0) - 4), (end_of(1.0), row_top(bars.len()))],
-        BLACK,
-    ))?;
-    Ok(canvas.present()?)
-}
 
 /// Bits an item against items.
 pub struct Line<'a> {

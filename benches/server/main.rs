@@ -44,7 +44,7 @@ fn main() {
 }
 
 fn time_sections(options: &Options) {
-    let mut report = Report::new(options);
+    let report = Report::new(options);
     for scene in Scene::list(options) {
         report.section(&scene.to_string(), "ns an item", |table| {
             throughput::run(&mut Contest::start(), &scene, table);
@@ -92,8 +92,5 @@ fn time_sections(options: &Options) {
         report.section(&title, "longest command, µs", |table| {
             pauses::run(&mut Contest::start(), items, table);
         });
-    }
-    if let Some(path) = &options.chart {
-        chart::speed(path, &report.headlines).expect("the chart can be written");
     }
 }

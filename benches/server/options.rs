@@ -8,7 +8,7 @@ WORD...        Only the sections whose titles contain one of these, as `CF 10M r
 --restart      Give each of the five runs new servers and filters, which takes five times as long
 --max-items N  No filter with more than N items: a multiple of 100000
 --memory       Measure memory and time nothing
---chart FILE   Draw the headline rows, or the memory curves, as an SVG";
+--chart FILE   With --memory, draw its curves as an SVG";
 
 #[derive(Default)]
 pub struct Options {

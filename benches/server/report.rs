@@ -5,33 +5,17 @@ use std::time::Instant;
 use crate::costs::{Costs, RUNS, median};
 use crate::options::Options;
 
-const CHARTED_SCENES: [&str; 4] =
-    ["BF 10M reserved", "BF 10M unreserved", "CF 10M reserved", "CF 10M unreserved"];
-const CHARTED_ROWS: [&str; 9] = [
-    "ADD",
-    "EXISTS miss",
-    "DEL",
-    "MADD ×100",
-    "INSERT ×100",
-    "MEXISTS ×100 hit",
-    "MEXISTS ×100 miss",
-    "BULKADD ×1000",
-    "BULKEXISTS ×1000 miss",
-];
-
 pub struct Report<'a> {
     options: &'a Options,
-    /// The labels and ratios to chart.
-    pub headlines: Vec<(String, f64)>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { options, headlines: Vec::new() }
+        Self { options }
     }
 
     /// Prints the table that `measure` fills, if its title was asked for.
-    pub fn section(&mut self, title: &str, unit: &str, measure: impl Fn(&mut Table)) {
+    pub fn section(&self, title: &str, unit: &str, measure: impl Fn(&mut Table)) {
         if !self.options.wants_section(title) {
             return;
         }
@@ -45,12 +29,6 @@ impl<'a> Report<'a> {
         }
         table.print(title, unit);
         eprintln!("({title} took {:.0?})", start.elapsed());
-        for (label, runs) in &table.rows {
-            if CHARTED_SCENES.contains(&title) && CHARTED_ROWS.contains(&label.as_str()) {
-                let ratio = median(runs.iter().map(|run| run.peer / run.ours).collect());
-                self.headlines.push((format!("{title}: {label}"), ratio));
-            }
-        }
     }
 }
 
