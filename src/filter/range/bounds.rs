@@ -79,7 +79,7 @@ mod tests {
     fn an_item_is_an_integer_exactly_if_that_prints_as_the_item() {
         let mut random = StdRng::seed_from_u64(1);
         let edges = [i64::MIN.into(), i64::MAX.into(), u64::MAX.into(), 0, 10_i128.pow(19)];
-        let near_edges = edges.into_iter().flat_map(|edge| (edge - 3..edge + 3).map(i128::from));
+        let near_edges = edges.into_iter().flat_map(|edge| edge - 3..edge + 3);
         let mut items: Vec<Vec<u8>> = near_edges.map(|number| number.to_string().into()).collect();
         for _ in 0..200_000 {
             const BYTES: &[u8] = b"000112345678999--+ ./:e\0\xb1";
