@@ -72,16 +72,18 @@ bench-tool:
 	@$(NEED) redis-server postgresql mariadb
 	cargo bench --locked -p ironbloom-cli --bench tool -- $(ARGS)
 
+# With the examples, rustdoc finds the dependencies as clippy checked them.
 lint:
 	@$(NEED) c++
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	scripts/lint-scripts.sh '$(TARGET)'
-	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --document-private-items
+	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --document-private-items \
+		--lib --bins --examples
 	scripts/lint-crates.sh '$(TARGET)' licenses
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	CARGO_PROFILE_DEV_DEBUG=false \
-		cargo build --locked --manifest-path fuzz/Cargo.toml --target-dir '$(TARGET)/fuzz'
+		cargo check --locked --manifest-path fuzz/Cargo.toml --target-dir '$(TARGET)'
 
 advisories:
 	scripts/lint-crates.sh '$(TARGET)' advisories

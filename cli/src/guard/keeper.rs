@@ -1,4 +1,4 @@
-//! Looks at one guard, and carries out what [`decide`](super::decide) says.
+//! Looks at one guard, and carries out what [`decide`] says.
 
 use std::time::{Duration, Instant};
 
