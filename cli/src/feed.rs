@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use redis::Cmd;
 
-use crate::client::{Family, Request, Server};
+use crate::client::{Family, Refusal, Request, Server};
 use crate::source::Piece;
 
 /// A new filter's memory is first touched by its first items, and each touch costs the server
@@ -26,6 +26,8 @@ pub struct Feed {
     shards: Vec<Shard>,
     /// How often a rebuild must hear from its worker, and when it last did.
     heartbeat: Option<(Duration, Instant)>,
+    /// A refusal that counts as an acknowledgement.
+    tolerated: Option<Refusal>,
     /// For each shard, the items that the server has acknowledged.
     pub taken: Vec<u64>,
     /// How many of those took room. Repeats take none in a Bloom filter.
@@ -57,6 +59,7 @@ impl Feed {
         Ok(Self {
             shards,
             heartbeat: None,
+            tolerated: None,
             taken: vec![0; keys.len()],
             stored: vec![0; keys.len()],
         })
@@ -68,6 +71,10 @@ impl Feed {
             shard.cold_items = capacity / COLD_PARTS;
         }
         self
+    }
+
+    pub fn tolerating(self, refusal: Refusal) -> Self {
+        Self { tolerated: Some(refusal), ..self }
     }
 
     /// Returns once the server has taken all. Call it without pieces too, to keep a rebuild alive.
@@ -96,7 +103,10 @@ impl Feed {
         };
         let replies = server.call_each::<u64>(&Vec::from_iter(batch.iter().map(request)))?;
         for (piece, stored) in batch.iter().zip(replies) {
-            self.stored[piece.shard] += stored?;
+            self.stored[piece.shard] += match self.tolerated {
+                Some(refusal) => refusal.tolerate(stored)?.unwrap_or(0),
+                None => stored?,
+            };
             self.taken[piece.shard] += piece.count();
         }
         Ok(())

@@ -12,6 +12,8 @@ pub enum Refusal {
     KeyForbidden,
     HalfLoaded,
     ChangedDuringDump,
+    /// The filter had no room for some items. That has ended its guard, and any rebuild has them.
+    FilterFull,
     /// Another worker's rebuild is running.
     RebuildRunning,
     /// The grace period after a failover.
@@ -34,12 +36,13 @@ pub enum Refusal {
 }
 
 /// Each refusal with the start of its reply, and a later part where that is needed too.
-const REPLIES: [(Refusal, &str, &str); 17] = [
+const REPLIES: [(Refusal, &str, &str); 18] = [
     (Refusal::KeyMissing, "not found", ""),
     (Refusal::KeyExists, "item exists", ""),
     (Refusal::KeyForbidden, "NOPERM", "access"),
     (Refusal::HalfLoaded, "the filter is still loading", ""),
     (Refusal::ChangedDuringDump, "the filter changed during the dump", ""),
+    (Refusal::FilterFull, "only ", "items were taken"),
     (Refusal::RebuildRunning, "a rebuild is already in progress", ""),
     (Refusal::JustPromoted, "this server has just", ""),
     (Refusal::RebuildGone, "no rebuild is in progress", ""),

@@ -111,10 +111,10 @@ impl<'a> Follower<'a> {
         let keys = &self.guard.spec.guard.set.keys;
         // Rounded up, since rows from earlier in this millisecond may have been lost.
         let since = self.server.clocks(keys)?.into_iter().map(|now| now + 1).collect();
-        self.covering = Some((
-            Feed::to_filters(&mut self.server, Family::Bloom, keys)?,
-            self.server.reroutings(),
-        ));
+        // To end the coverage for a full filter would cancel the very rebuild that replaces it.
+        let feed = Feed::to_filters(&mut self.server, Family::Bloom, keys)?
+            .tolerating(Refusal::FilterFull);
+        self.covering = Some((feed, self.server.reroutings()));
         self.guard.status().coverage =
             Some(Coverage { since, cancel: self.guard.context.cancel.child() });
         Ok(())

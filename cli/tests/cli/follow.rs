@@ -106,6 +106,31 @@ fn a_refused_add_is_a_gap_and_a_row_in_flight_is_not_a_missed_one() {
 }
 
 #[test]
+fn a_full_filter_that_may_not_grow_is_replaced_while_rows_keep_coming() {
+    let (database, server) = (shop(), Server::start());
+    let (tool, mut con) =
+        (Tool::on(&server).with("IRONBLOOM_DATABASE", &database.url()), server.connect());
+    con.check("BF.RESERVE key 1e-9 6000 NONSCALING", "OK");
+    let keeper = tool.start("keep key --table products --column slug");
+    settle(&keeper, 1);
+    // The next rebuild waits for this transaction.
+    let mut writer = database.session();
+    writer.run("BEGIN; INSERT INTO products (slug) VALUES ('slow')");
+    database.run("INSERT INTO products (slug) SELECT 'more:' || generate_series(1, 2000)");
+    wait_for_stat(&server, Family::Bloom, "key", "guard_reason", "refused-add");
+    wait_for_stat(&server, Family::Bloom, "key", "rebuild", "running");
+    let mut rebuild_items = || stat(&mut con, Family::Bloom, "key", "rebuild_items");
+    let before = rebuild_items();
+    database.run("INSERT INTO products (slug) VALUES ('late')");
+    wait_until("the row reaches the rebuild", || rebuild_items() != before);
+    writer.run("COMMIT");
+    wait_until("the guard is back", || {
+        con.run("BF.GUARD key slow late more:2000 other") == "[1, 1, 1, 0]"
+    });
+    assert!(!keeper.log().contains("cannot add"), "{}", keeper.log());
+}
+
+#[test]
 fn a_second_follower_takes_over_without_a_scan() {
     let (database, server) = (shop(), Server::start());
     let (tool, mut con) =
