@@ -4,11 +4,11 @@ use super::call::{Call, context_without_time, usable};
 use super::create::create;
 use super::items::{Bits, Items, group_of};
 use super::{Error, Result, window};
-use crate::filter::group::{Mask, first};
+use crate::filter::group::{Mask, OnRepeat, first};
 use crate::filter::{self, Context, Family};
 use crate::memory::Limits;
 use crate::node::{Sender, metrics};
-use crate::replay::{self, Add, Change, Creation, OnRepeat, Step};
+use crate::replay::{self, Add, Change, Creation, Step};
 use crate::syntax::{self, Bulk, Cleaning, Form, Options, Packed};
 use crate::value::Entry;
 
@@ -37,14 +37,14 @@ pub fn madd<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 pub fn insert<'a>(call: &mut Call<'a>, on_repeat: OnRepeat) -> Result<Change<'a>> {
     let form = Form::Insert(call.family);
     let (options, items) = replay::parse(form, call.key, call.args, || call.sender.is_replayed())?;
-    check_origin(&options, call.sender)?;
+    check_options(&options, call.sender)?;
     store_and_answer_each(call, Request { options: &options, items: Items::Args(items), on_repeat })
 }
 
 /// `BF.BULKADD` and `CF.BULKADD`.
 pub fn bulk_add<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
     let (options, args) = syntax::parse(Form::BulkAdd(call.family), call.args)?;
-    check_origin(&options, call.sender)?;
+    check_options(&options, call.sender)?;
     let packed = replay::bulk_data(Bulk::parse(args)?, call.sender.is_replayed()).check()?;
     if packed.is_empty() {
         usable(call.read()?.value())?;
@@ -64,7 +64,7 @@ pub fn bulk_add<'a>(call: &mut Call<'a>) -> Result<Change<'a>> {
 
 /// Refuses what would make a client's add lose items without a word.
 #[inline]
-fn check_origin(options: &Options, sender: &Sender) -> Result {
+fn check_options(options: &Options, sender: &Sender) -> Result {
     if options.refused.is_some() && !sender.is_replayed() {
         return Err(Error::RefusedByClient);
     }

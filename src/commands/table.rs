@@ -6,9 +6,9 @@ use super::call::{self, Handler};
 use super::command::{Access::*, Command};
 use super::{add, create, delete, dump, inspect, lookup, merge, rebuild};
 use crate::filter::Family;
+use crate::filter::group::OnRepeat;
 use crate::host::{Arg, EntryPoint, Invoke, Keys, Server};
 use crate::node::names::Name;
-use crate::replay::OnRepeat;
 use crate::syntax::params::*;
 
 /// Lists each command with a function of its own for the server to call, into which the compiler

@@ -11,6 +11,15 @@ pub type Mask = u64;
 /// One value for each item of a group, on the stack.
 pub type PerItem<T> = arrayvec::ArrayVec<T, GROUP_SIZE>;
 
+/// What a cuckoo filter does with an item that it already holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnRepeat {
+    /// As for `CF.ADD`.
+    AddCopy,
+    /// As for `CF.ADDNX`.
+    Skip,
+}
+
 /// The first `count` items.
 #[inline(always)]
 pub fn first(count: usize) -> Mask {

@@ -6,6 +6,7 @@
 use std::ffi::CStr;
 
 use super::{Creation, NextGeneration, readers};
+use crate::filter::group::OnRepeat;
 use crate::filter::{
     BloomSpec, Bounds, CuckooSpec, Expansion, Family, Format, RangeSpec, Sizing, Spec,
 };
@@ -66,13 +67,6 @@ pub enum Step<'a> {
         at: u64,
     },
     Aborted,
-}
-
-/// What a cuckoo filter does with an item that it already holds.
-#[derive(Clone, Copy, PartialEq)]
-pub enum OnRepeat {
-    AddCopy,
-    Skip,
 }
 
 /// An add that depended on the clock, on a limit or on the cleaning of its lines.

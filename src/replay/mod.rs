@@ -20,7 +20,7 @@ mod redisbloom;
 mod valkey_bloom;
 
 pub use self::creation::{Creation, NextGeneration};
-pub use self::current::{Add, Change, OnRepeat, RelayedLease, Step, publish};
+pub use self::current::{Add, Change, RelayedLease, Step, publish};
 pub use self::format_1::bulk_data;
 pub use self::redisbloom::compaction_for_del;
 use crate::syntax::{self, Form, Options};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::View;
-use super::load::Origin;
+use super::load::AwaitedChunks;
 use crate::filter::{PIECE_BYTES, Part, ShortList};
 
 /// Where a piece lies: its part, its number there, and its offset in the body.
@@ -46,9 +46,9 @@ pub fn pieces(view: View<'_>) -> impl Iterator<Item = (u64, Cow<'_, [u8]>)> {
             return ShortList::from([(piece.offset, piece.bytes())]);
         };
         let received = loading.received_within(piece.offset..piece.end());
-        let bytes_of = |from: u64, to: u64| match loading.origin {
-            Origin::Native { .. } => piece.bytes(),
-            Origin::RedisBloom => piece.bytes()
+        let bytes_of = |from: u64, to: u64| match loading.awaited {
+            AwaitedChunks::Native { .. } => piece.bytes(),
+            AwaitedChunks::RedisBloom => piece.bytes()
                 [(from - piece.offset) as usize..(to - piece.offset) as usize]
                 .to_vec()
                 .into(),

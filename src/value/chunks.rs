@@ -14,7 +14,7 @@ use std::borrow::Cow;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::load::{Origin, load_with};
+use super::load::{AwaitedChunks, write_pieces};
 use super::{Arrival, Entry, View, body, header, imported_chunks};
 use crate::filter::{Error, Family, Format, Reader, Resources, Result, Writer, ensure, imported};
 
@@ -101,12 +101,15 @@ pub fn scan(entry: &Entry, cursor: u64, clock: impl FnOnce() -> u64) -> Result<O
 /// The chunks that load into an entry like this one, whole or half loaded.
 pub fn all(view: View<'_>) -> Box<dyn Iterator<Item = Chunk<'_>> + '_> {
     let (header, pieces) = (header::encode(view), body::pieces(view));
-    let origin = match view.loading {
-        Some(loading) => loading.origin,
-        None if view.is_plain_import() => Origin::RedisBloom,
-        None => Origin::Native { stamp: xxh3_64(&header), least_progress: view.filter.progress() },
+    let awaited = match view.loading {
+        Some(loading) => loading.awaited,
+        None if view.is_plain_import() => AwaitedChunks::RedisBloom,
+        None => AwaitedChunks::Native {
+            stamp: xxh3_64(&header),
+            least_progress: view.filter.progress(),
+        },
     };
-    let Origin::Native { stamp, least_progress: progress } = origin else {
+    let AwaitedChunks::Native { stamp, least_progress: progress } = awaited else {
         let data = pieces.map(|(offset, bytes)| imported_chunks::data_chunk(offset, bytes));
         return Box::new(std::iter::once(imported_chunks::header_chunk(view)).chain(data));
     };
@@ -141,8 +144,8 @@ impl<'a> Offer<'a> {
     /// Refuses a chunk that was read before the dump began that `entry` is loading. Version 0.1 took
     /// those, so this is not for chunks that are replayed.
     pub fn check_not_older(&self, entry: &Entry) -> Result<()> {
-        match (&self.envelope, entry.loading().map(|loading| loading.origin)) {
-            (Some(Ok(envelope)), Some(Origin::Native { stamp, least_progress })) => ensure(
+        match (&self.envelope, entry.loading().map(|loading| loading.awaited)) {
+            (Some(Ok(envelope)), Some(AwaitedChunks::Native { stamp, least_progress })) => ensure(
                 envelope.stamp != stamp || envelope.progress >= least_progress,
                 "the key is loading a newer dump; send that one's chunks, or DEL the key",
             ),
@@ -157,43 +160,43 @@ impl<'a> Offer<'a> {
         arrival: &dyn Arrival,
         resources: &mut dyn Resources,
     ) -> Result<Option<Entry>> {
-        let (mut entry, origin) = match &self.envelope {
+        let (mut entry, awaited) = match &self.envelope {
             Some(Err(cause)) => return Err(*cause),
             Some(Ok(Envelope { stamp, position, progress, payload })) => {
                 ensure(*position == 0, "the key has no header; start from the first chunk")?;
                 let (entry, _) = header::decode(payload, arrival, resources)?;
                 ensure(entry.filter().family() == family, "the filter is of the other family")?;
-                (entry, Origin::Native { stamp: *stamp, least_progress: *progress })
+                (entry, AwaitedChunks::Native { stamp: *stamp, least_progress: *progress })
             }
             None if self.is_header() => {
                 let header = &mut Reader::new(self.bytes, Format::CURRENT, resources);
-                (Entry::new(imported::decode_header(family, header)?), Origin::RedisBloom)
+                (Entry::new(imported::decode_header(family, header)?), AwaitedChunks::RedisBloom)
             }
             None => return Ok(None),
         };
-        load_with(&mut entry, origin, |_no_pieces_yet| {});
+        write_pieces(&mut entry, awaited, |_no_pieces_yet| {});
         Ok(Some(entry))
     }
 
     /// Writes data into an entry that [is loading](Entry::is_loading), and tells whether it was
     /// needed. A refused chunk changes nothing.
     pub fn resume(&self, entry: &mut Entry) -> Result<bool> {
-        let origin = entry.loading().map(|loading| loading.origin).unwrap_or_default();
-        let (offset, payload, progress) = match (origin, &self.envelope) {
-            (Origin::Native { stamp, .. }, Some(Ok(envelope))) => {
+        let awaited = entry.loading().map(|loading| loading.awaited).unwrap_or_default();
+        let (offset, payload, progress) = match (awaited, &self.envelope) {
+            (AwaitedChunks::Native { stamp, .. }, Some(Ok(envelope))) => {
                 ensure(envelope.stamp == stamp && envelope.position > 0, OTHER_DUMP)?;
                 (envelope.position - 1, envelope.payload, envelope.progress)
             }
-            (Origin::Native { .. }, Some(Err(cause))) => return Err(*cause),
-            (Origin::Native { .. }, None) => {
+            (AwaitedChunks::Native { .. }, Some(Err(cause))) => return Err(*cause),
+            (AwaitedChunks::Native { .. }, None) => {
                 return Err(Error::Corrupt("the chunk is cut short or damaged"));
             }
-            (Origin::RedisBloom, Some(Ok(_))) => return Err(Error::Corrupt(OTHER_DUMP)),
-            (Origin::RedisBloom, Some(Err(_)) | None) => {
+            (AwaitedChunks::RedisBloom, Some(Ok(_))) => return Err(Error::Corrupt(OTHER_DUMP)),
+            (AwaitedChunks::RedisBloom, Some(Err(_)) | None) => {
                 (imported_chunks::data_offset(self.cursor, self.bytes)?, self.bytes, 0)
             }
         };
-        let needed = load_with(entry, origin, |loader| loader.write(offset, payload.into()));
+        let needed = write_pieces(entry, awaited, |loader| loader.write(offset, payload.into()));
         if needed == Ok(true) {
             entry.live.raise_progress(progress);
         }

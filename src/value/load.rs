@@ -10,14 +10,14 @@ use crate::filter::{Error, Layout, PIECE_BYTES, Part, Result, ShortList, ensure}
 
 /// Whose chunks an entry is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum AwaitedChunks {
     /// Ours: whole pieces in order, from the dump with this stamp, read no earlier than the header.
     Native { stamp: u64, least_progress: u64 },
     /// Any bytes in any order.
     RedisBloom,
 }
 
-impl Default for Origin {
+impl Default for AwaitedChunks {
     /// For a body that arrives whole.
     fn default() -> Self {
         Self::Native { stamp: 0, least_progress: 0 }
@@ -26,7 +26,7 @@ impl Default for Origin {
 
 /// What an incomplete entry has received.
 pub struct Loading {
-    pub origin: Origin,
+    pub awaited: AwaitedChunks,
     /// Everything before this offset.
     prefix: u64,
     /// Stretches beyond the prefix.
@@ -57,8 +57,12 @@ impl Loading {
 
 /// Lets `write` put pieces into an entry that is fresh from its header or still loading, and leaves
 /// the entry complete or marked as loading.
-pub fn load_with<T>(entry: &mut Entry, origin: Origin, write: impl FnOnce(&mut Loader) -> T) -> T {
-    let mut loader = Loader::start(entry, origin);
+pub fn write_pieces<T>(
+    entry: &mut Entry,
+    awaited: AwaitedChunks,
+    write: impl FnOnce(&mut Loader) -> T,
+) -> T {
+    let mut loader = Loader::start(entry, awaited);
     let result = write(&mut loader);
     loader.finish();
     result
@@ -81,9 +85,9 @@ fn parts_of(entry: &mut Entry) -> ShortList<&mut dyn Part> {
 }
 
 impl<'a> Loader<'a> {
-    fn start(entry: &'a mut Entry, origin: Origin) -> Self {
+    fn start(entry: &'a mut Entry, awaited: AwaitedChunks) -> Self {
         let resumed = entry.is_loading().then(|| entry.edit_extra(|extra| extra.loading.take()));
-        let fresh = || Loading { origin, prefix: 0, ahead: RangeSet::new() };
+        let fresh = || Loading { awaited, prefix: 0, ahead: RangeSet::new() };
         let state = resumed.flatten().map_or_else(fresh, |state| *state);
         let mut end = 0_u64;
         let part_end = |part: &&mut dyn Part| {
@@ -104,7 +108,7 @@ impl<'a> Loader<'a> {
             return Err(Error::Overrun);
         }
         ensure(!bytes.is_empty(), "the chunk is empty")?;
-        if let Origin::Native { .. } = self.state.origin {
+        if let AwaitedChunks::Native { .. } = self.state.awaited {
             if range.end <= self.state.prefix {
                 return Ok(false);
             }

@@ -1,6 +1,6 @@
 //! An entry as a sequence of RDB values: its header, what it waits for, and each piece.
 
-use super::load::{Origin, load_with};
+use super::load::{AwaitedChunks, write_pieces};
 use super::{Arrival, Entry, View, body, header};
 use crate::filter::{Error, Family, Format, Resources, Result, Sink, Source, ensure, imported};
 
@@ -47,10 +47,10 @@ pub fn save(view: View, name: TypeName, out: &mut impl Sink) {
         out.unsigned(NATIVE_MARK);
     }
     out.bytes(&header::encode(view));
-    match view.loading.map(|loading| loading.origin) {
+    match view.loading.map(|loading| loading.awaited) {
         None => out.unsigned(NOTHING),
-        Some(Origin::RedisBloom) => out.unsigned(REDISBLOOM_CHUNKS),
-        Some(Origin::Native { stamp, least_progress }) => {
+        Some(AwaitedChunks::RedisBloom) => out.unsigned(REDISBLOOM_CHUNKS),
+        Some(AwaitedChunks::Native { stamp, least_progress }) => {
             out.unsigned_each([NATIVE_CHUNKS, stamp, least_progress]);
         }
     }
@@ -89,17 +89,19 @@ pub fn load(
     ensure(entry.filter().family() == family, "the filter is of the other family")?;
     let is_bare_import = entry.filter().is_imported() && entry.rebuild().is_none();
     let awaited = match (input.unsigned()?, format) {
-        (NOTHING, Format::One) => {
-            Some(Origin::Native { stamp: header::format_1_stamp(&header), least_progress: 0 })
-        }
+        (NOTHING, Format::One) => Some(AwaitedChunks::Native {
+            stamp: header::format_1_stamp(&header),
+            least_progress: 0,
+        }),
         (NOTHING, Format::Two | Format::Three) => None,
-        (REDISBLOOM_CHUNKS, _) if is_bare_import => Some(Origin::RedisBloom),
-        (NATIVE_CHUNKS, Format::Two | Format::Three) => {
-            Some(Origin::Native { stamp: input.unsigned()?, least_progress: input.unsigned()? })
-        }
+        (REDISBLOOM_CHUNKS, _) if is_bare_import => Some(AwaitedChunks::RedisBloom),
+        (NATIVE_CHUNKS, Format::Two | Format::Three) => Some(AwaitedChunks::Native {
+            stamp: input.unsigned()?,
+            least_progress: input.unsigned()?,
+        }),
         _ => return Err(Error::Corrupt("bad origin")),
     };
-    load_with(&mut entry, awaited.unwrap_or_default(), |loader| {
+    write_pieces(&mut entry, awaited.unwrap_or_default(), |loader| {
         loop {
             let position = input.unsigned()?;
             if position == END {

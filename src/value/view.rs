@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::load::{Loading, load_with};
+use super::load::{Loading, write_pieces};
 use super::{Arrival, Entry, Rebuild, body, header};
 use crate::filter::{Filter, Layout, Part, Resources, Result, ShortList};
 
@@ -57,8 +57,8 @@ impl<'a> View<'a> {
     /// An independent entry with the same contents.
     pub fn copy(self, arrival: &dyn Arrival, resources: &mut dyn Resources) -> Result<Entry> {
         let (mut copy, _) = header::decode(&header::encode(self), arrival, resources)?;
-        let origin = self.loading.map(|loading| loading.origin).unwrap_or_default();
-        load_with(&mut copy, origin, |loader| {
+        let awaited = self.loading.map(|loading| loading.awaited).unwrap_or_default();
+        write_pieces(&mut copy, awaited, |loader| {
             body::pieces(self).try_for_each(|(offset, bytes)| loader.write(offset, bytes).map(drop))
         })?;
         Ok(copy)
