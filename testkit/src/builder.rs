@@ -120,7 +120,8 @@ impl Builder {
         let mut line = if self.is_sentinel {
             vec![text(&dir.join(SENTINEL_CONFIG)), "--sentinel".into()]
         } else {
-            split_words("--save '' --repl-diskless-sync-delay 0")
+            // With `everysec`, a write that was answered may reach the AOF only after a slow fsync.
+            split_words("--save '' --repl-diskless-sync-delay 0 --appendfsync no")
         };
         line.extend(split_words(&format!("--bind 127.0.0.1 --port {port}")));
         line.extend(["--dir".into(), text(dir)]);

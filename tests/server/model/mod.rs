@@ -149,7 +149,7 @@ fn assert_holds(con: &mut Connection, random: &mut StdRng, key: &str, items: &It
 
 #[test]
 fn random_commands_lose_nothing_and_leave_the_replica_identical() {
-    let settings = Server::builder().args("--appendonly yes --appendfsync no");
+    let settings = Server::builder().args("--appendonly yes");
     let mut primary = settings.module_args("bf-failover-grace 0").start();
     let contrary = "bf-expansion-factor 0 bf-initial-size 7 cf-bucket-size 1 cf-max-expansions 1 bf-max-size 1kb bf-portable yes";
     let replica = primary.replica_with(Server::builder().module_args(contrary));
