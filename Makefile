@@ -19,8 +19,9 @@ SERVER_TESTS := cargo test --locked --test server
 LOCAL := IRONBLOOM_TEST_BACKEND=local
 VALGRIND := valgrind --quiet --error-exitcode=99 --exit-on-first-error=yes \
 	--suppressions=$(CURDIR)/scripts/valgrind.supp
-RELEASED := scripts/build-released.sh $(FORMAT_1_COMMIT) '$(IRONBLOOM_FORMAT_1_SO)' && \
-	scripts/build-released.sh $(FORMAT_2_COMMIT) '$(IRONBLOOM_FORMAT_2_SO)'
+RELEASED := \
+	scripts/build-released.sh $(FORMAT_1_COMMIT) '$(IRONBLOOM_FORMAT_1_SO)' '$(TARGET)/released/build' && \
+	scripts/build-released.sh $(FORMAT_2_COMMIT) '$(IRONBLOOM_FORMAT_2_SO)' '$(TARGET)/released/build'
 
 .PHONY: build run test test-matrix test-clients test-large test-valgrind soak bench bench-tool lint advisories image dist
 

@@ -228,13 +228,13 @@ fn an_earlier_release_is_built_once_from_history() {
     // Its library is a copy of the manifest that it was given.
     checkout.stand_in("cargo", r#"mkdir -p "$7/debug" && cp "$5" "$7/debug/library""#);
     for _ in 0..2 {
-        success(&mut checkout.shell("scripts/build-released.sh HEAD~ released/library"));
+        success(&mut checkout.shell("scripts/build-released.sh HEAD~ released/library build"));
     }
     assert_eq!(fs::read_to_string(checkout.path("released/library")).unwrap(), "old\n");
     assert_eq!(checkout.calls().lines().count(), 1);
 
     success(&mut checkout.shell("git clone -q --depth 1 file://$PWD shallow"));
-    let mut shallow =
-        checkout.shell("cp -R scripts shallow && shallow/scripts/build-released.sh HEAD~ other");
+    let mut shallow = checkout
+        .shell("cp -R scripts shallow && shallow/scripts/build-released.sh HEAD~ other build");
     assert_fails(&mut shallow, "git fetch --unshallow");
 }
