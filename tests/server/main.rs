@@ -7,6 +7,7 @@ mod chunks;
 mod citizen;
 mod clients;
 mod cuckoo;
+mod defrag;
 mod deployment;
 mod docs;
 mod drop_in;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::support::{Client, each_family, specimens};
 use testkit::users::items_per_user;
-use testkit::{Family, Server, Talk, command, skip, version, wait_until};
+use testkit::{Family, Server, Talk, command, version, wait_until};
 
 /// A server that keeps no statistics of its own on the heap.
 fn quiet_server() -> Server {
@@ -193,42 +193,5 @@ fn a_server_out_of_memory_refuses_adds_but_reads_and_frees() {
              CONFIG SET maxmemory 0
              DEL k => 1",
         );
-    }
-}
-
-#[test]
-fn active_defrag_under_load_loses_nothing() {
-    const KEYS: u64 = 6000;
-    let server = Server::builder()
-        .args("--hz 100 --active-defrag-ignore-bytes 1 --active-defrag-threshold-lower 1")
-        .args("--active-defrag-cycle-min 50 --active-defrag-cycle-max 75")
-        .start();
-    let mut con = server.connect();
-    let keys_of = |family: Family| family as u64 * KEYS..(family as u64 + 1) * KEYS;
-    let mut holes = redis::cmd("DEL");
-    for family in Family::ALL {
-        fill_keys(&server, family, keys_of(family), 0..5);
-        for key in keys_of(family).filter(|key| key % 4 != 0) {
-            holes.arg(format!("key:{key}"));
-        }
-    }
-    con.send(&holes);
-    if con.run("CONFIG SET activedefrag yes") != "OK" {
-        return skip("the server cannot defragment");
-    }
-
-    let mut added = 0;
-    wait_until("many allocations have moved", || {
-        for family in Family::ALL {
-            con.add_all(family, &format!("key:{}", keys_of(family).start), added..added + 200);
-        }
-        added += 200;
-        con.info::<u64>("active_defrag_hits") > KEYS / 2
-    });
-    for family in Family::ALL {
-        con.assert_holds(family, &format!("key:{}", keys_of(family).start), 0..added);
-        for key in keys_of(family).step_by(4) {
-            con.assert_holds(family, &format!("key:{key}"), 0..5);
-        }
     }
 }

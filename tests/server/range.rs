@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::support::with_contrary_settings;
 use crate::support::{Client, assert_replica_and_replay_agree, with_client};
-use testkit::{Family, Server, Talk, command, skip, wait_until};
+use testkit::{Family, Server, Talk};
 
 fn with_bloom(test: impl FnOnce(&mut Client)) {
     with_client(Family::Bloom, test);
@@ -293,28 +293,4 @@ fn replicas_logs_and_snapshots_agree_whatever_their_settings() {
             (digest.clone(), expected.clone())
         );
     }
-}
-
-#[test]
-fn active_defrag_moves_ranges_and_loses_nothing() {
-    const KEYS: u64 = 4000;
-    let server = Server::builder()
-        .args("--hz 100 --active-defrag-ignore-bytes 1 --active-defrag-threshold-lower 1")
-        .args("--active-defrag-cycle-min 50 --active-defrag-cycle-max 75")
-        .start();
-    let con = &mut server.connect();
-    let mut work = redis::pipe();
-    for key in 0..KEYS {
-        // The bits are one small allocation, or two.
-        let high = if key % 8 < 4 { 3999 } else { 33_999 };
-        work.add_command(command(&format!("BF.INSERT {key} RANGE 0 {high} ITEMS {key} 3999 a")));
-    }
-    work.del((0..KEYS).filter(|key| key % 4 != 0).collect::<Vec<_>>()).exec(con).unwrap();
-    let digest = con.digest();
-    if con.run("CONFIG SET activedefrag yes") != "OK" {
-        return skip("the server cannot defragment");
-    }
-    wait_until("many allocations have moved", || con.info::<u64>("active_defrag_hits") > KEYS / 4);
-    assert_eq!(con.digest(), digest);
-    con.check("BF.MEXISTS 8 8 9 3999 a", "[1, 0, 1, 1]");
 }
