@@ -106,9 +106,17 @@ impl Server {
 
     /// Sends all requests before it reads a reply, and gives the reply or the refusal of each.
     pub fn call_each<T: FromRedisValue>(&mut self, requests: &[Request]) -> Result<Vec<Result<T>>> {
-        let replies = self.exchange(requests).inspect_err(|_| self.disconnect())?;
-        let replies =
-            Vec::from_iter(replies.into_iter().map(|reply| parse(reply.map_err(explain)?)));
+        self.call_and_convert(requests, parse)
+    }
+
+    /// Like [`Server::call_each`]. Each reply is converted as it arrives, while it is in the cache.
+    pub(super) fn call_and_convert<T>(
+        &mut self,
+        requests: &[Request],
+        convert: fn(Value) -> Result<T>,
+    ) -> Result<Vec<Result<T>>> {
+        let replies = self.exchange(requests, convert).inspect_err(|_| self.disconnect())?;
+        let replies = Vec::from_iter(replies.into_iter().map(|reply| reply.map_err(explain)?));
         let refusal = |reply: &Result<T>| Refusal::of(reply.as_ref().err()?);
         let is_unfit = |refusal| matches!(refusal, Refusal::ReadOnly | Refusal::ClusterDown);
         if replies.iter().filter_map(refusal).any(is_unfit) {
@@ -175,7 +183,11 @@ impl Server {
         }
     }
 
-    fn exchange(&mut self, requests: &[Request]) -> Result<Vec<RedisResult<Value>>> {
+    fn exchange<T>(
+        &mut self,
+        requests: &[Request],
+        convert: fn(Value) -> T,
+    ) -> Result<Vec<RedisResult<T>>> {
         let owner = |server: &Self, request: &Request| {
             server.owners.get(&request.slot).copied().unwrap_or(0)
         };
@@ -198,21 +210,22 @@ impl Server {
         }
         let mut replies = Vec::new();
         for (request, &position) in requests.iter().zip(&positions) {
-            replies.push(self.nodes[position].receive(request.commands)?);
+            replies.push(self.nodes[position].receive(request.commands)?.map(convert));
         }
         let answered = requests.iter().zip(positions).zip(replies);
         answered
-            .map(|((request, position), reply)| self.redirect(request, position, reply))
+            .map(|((request, position), reply)| self.redirect(request, position, reply, convert))
             .collect()
     }
 
     /// A redirected command has not run, so it is safe to send again.
-    fn redirect(
+    fn redirect<T>(
         &mut self,
         request: &Request,
         mut position: usize,
-        mut reply: RedisResult<Value>,
-    ) -> Result<RedisResult<Value>> {
+        mut reply: RedisResult<T>,
+        convert: fn(Value) -> T,
+    ) -> Result<RedisResult<T>> {
         for _ in 0..MOST_REDIRECTIONS {
             let Some((target, _slot)) = reply.as_ref().err().and_then(RedisError::redirect_node)
             else {
@@ -230,7 +243,7 @@ impl Server {
                 self.owners.insert(request.slot, position);
             }
             node.send(&request.packed)?;
-            reply = node.receive(request.commands)?;
+            reply = node.receive(request.commands)?.map(convert);
         }
         bail!("the Cluster's nodes do not agree on which of them holds a key")
     }

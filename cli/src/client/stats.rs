@@ -1,6 +1,5 @@
 //! What a key holds, according to `TYPE` and `STATS`.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -117,12 +116,14 @@ pub struct RebuildStats {
     pub lease: u64,
 }
 
-struct Fields(HashMap<String, Value>);
+/// So few that to search them is faster than to hash them.
+struct Fields(Vec<(String, Value)>);
 
 impl Fields {
     fn take<T: FromRedisValue>(&mut self, name: &str) -> Result<T> {
         let missing = || format!("STATS has no {name}: the module is older than this tool");
-        parse(self.0.remove(name).with_context(missing)?)
+        let position = self.0.iter().position(|(known, _)| known == name).with_context(missing)?;
+        parse(self.0.swap_remove(position).1)
     }
 
     fn seconds(&mut self, name: &str) -> Result<Option<Duration>> {
@@ -162,9 +163,11 @@ impl Fields {
 }
 
 impl Stats {
-    fn new(family: Family, mut fields: Fields) -> Result<Self> {
+    /// The reply does not name the family, so the caller sets that.
+    fn from_reply(reply: Value) -> Result<Self> {
+        let mut fields = Fields(parse(reply)?);
         Ok(Self {
-            family,
+            family: Family::default(),
             layout: fields.take("layout")?,
             encoding: fields.take("encoding")?,
             items: fields.take("items")?,
@@ -227,11 +230,12 @@ impl Server {
             requests.push(Request::new(key, &[&self.command(family, "STATS", key)?]));
         }
         let outcome = |(&(key, family), reply): (&(&[u8], Family), _)| {
-            let fields = Refusal::KeyMissing
+            let stats = Refusal::KeyMissing
                 .tolerate(reply)
                 .with_context(|| format!("cannot inspect {}", Escaped(key)))?;
-            fields.map(|fields| Stats::new(family, Fields(fields))).transpose()
+            Ok(stats.map(|stats| Stats { family, ..stats }))
         };
-        Ok(filters.iter().zip(self.call_each(&requests)?).map(outcome).collect())
+        let replies = self.call_and_convert(&requests, Stats::from_reply)?;
+        Ok(filters.iter().zip(replies).map(outcome).collect())
     }
 }
