@@ -63,7 +63,7 @@ test-valgrind:
 
 soak:
 	@$(NEED) redis-server
-	IRONBLOOM_SOAK_SECONDS=1800 $(SERVER_TESTS) model::
+	IRONBLOOM_SOAK_SECONDS=1800 $(SERVER_TESTS) -- --test-threads 4 model::
 
 bench:
 	@$(NEED) redis-server

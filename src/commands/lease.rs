@@ -19,9 +19,12 @@ pub fn fresh<'a>(
     let (first, second) = number(first).zip(number(second)).ok_or(Error::FreshSyntax)?;
     let (options, _) = syntax::parse(Form::Fresh(call.family), args)?;
     let (server, flags) = (call.server, call.sender.flags());
+    let is_from_client = options.seed.is_none();
+    if is_from_client {
+        trust::check_replicas(server);
+    }
     let relayed = call.edit_key(|key| {
         let entry = key.handle.value().filter(|entry| !entry.is_loading());
-        let is_from_client = options.seed.is_none();
         if is_from_client {
             let entry = entry.filter(|_| !flags.is_replica()).ok_or(Error::NoLease)?;
             return renew(entry, first, second, &options, server);

@@ -65,6 +65,9 @@ fn begin<'a>(call: &mut Call<'a>, args: &[Arg]) -> Result<Change<'a>> {
     window::check_unit(&options, call.sender)?;
     let dialect = Dialect::of(&options, call.sender.is_replayed());
     let is_original = !is_from_stream(call, &options) && !sender.flags().is_replica();
+    if is_original {
+        trust::check_replicas(call.server);
+    }
     let start = |entry: &mut Entry, limits: &mut Limits| {
         let next = NextGeneration::new(entry.filter(), &options, dialect, now.unix_ms)
             .ok_or(Error::RebuildWindow)?;

@@ -192,9 +192,11 @@ fn note_break(server: Server) {
     trust().last_break = Some(read_clocks(server));
 }
 
-/// A followed guard's adds come from its follower, whose `FRESH` vouches for them. Others depend on
-/// where the application writes.
-fn check_replicas(server: Server) {
+/// Ends the guards that depend on where the application writes, if a replica has come or gone. A
+/// followed guard's adds come from its follower, whose `FRESH` vouches for them.
+///
+/// No event tells of a replica that leaves before it is online, so a new proof must not wait for a tick.
+pub fn check_replicas(server: Server) {
     let replicas::Turnover { joined, left } = replicas::refresh(server);
     if left {
         trust().last_failover = Some((Instant::now(), Reason::ReplicaLost));

@@ -95,6 +95,25 @@ fn a_replica_that_was_promoted_during_a_clean_restart_ends_the_guards_when_it_co
 }
 
 #[test]
+fn nothing_is_proved_between_the_loss_of_a_replica_that_was_not_online_and_the_next_tick() {
+    let slow = "--hz 1 --repl-diskless-sync yes --repl-diskless-sync-delay 600";
+    for renews in [true, false] {
+        let (primary, replica) = (Server::builder().args(slow).start(), Server::start());
+        let client = &mut bloom(&primary);
+        follow(&replica, primary.port());
+        wait_until("it waits for its snapshot", || client.info::<u64>("connected_slaves") == 1);
+        with_lease(client, LONG_LAG);
+        promote(&replica);
+        wait_until("it has gone", || client.info::<u64>("connected_slaves") == 0);
+        if renews {
+            assert!(renew(client, 0, "").starts_with("-NOLEASE"));
+        } else {
+            client.script("BF.REBUILD k BEGIN => -has just lost a replica");
+        }
+    }
+}
+
+#[test]
 fn a_module_that_is_loaded_late_knows_the_replicas_that_were_there() {
     let primary = without_grace().without_own_load().start();
     let replica = primary.replica();
