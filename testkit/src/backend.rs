@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
+use rustix::process::{Pid, Signal, kill_process};
 use testcontainers::core::{AccessMode, Healthcheck, Mount};
 use testcontainers::runners::SyncRunner;
 use testcontainers::{Container, GenericImage, ImageExt};
@@ -92,14 +93,20 @@ impl Process {
         }
     }
 
-    /// Sends the signal with this name, such as `STOP`.
-    pub fn signal(&self, name: &str) {
-        let line = match self {
-            Self::Docker(container) => format!("docker kill -s {name} {}", container.id()),
-            Self::Local(child) => format!("kill -s {name} {}", child.id()),
-        };
-        let output = Command::new("sh").args(["-c", &line]).output();
-        assert!(output.is_ok_and(|output| output.status.success()), "`{line}` failed");
+    /// No shell sends it to a child. The child's `SIGCHLD` could come while the shell is being
+    /// spawned, and would then interrupt a read on another test's thread.
+    pub fn signal(&self, signal: Signal) {
+        match self {
+            Self::Docker(container) => {
+                let number = signal.as_raw().to_string();
+                let output =
+                    Command::new("docker").args(["kill", "-s", &number, container.id()]).output();
+                assert!(output.is_ok_and(|output| output.status.success()), "`docker kill` failed");
+            }
+            Self::Local(child) => {
+                kill_process(Pid::from_child(child), signal).expect("the child exists")
+            }
+        }
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -116,9 +123,9 @@ impl Drop for Process {
         if let Self::Local(child) = self {
             let forks = forks_of(child);
             child.kill().and_then(|()| child.wait()).expect("the child can be killed");
-            if !forks.is_empty() {
+            for fork in forks.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
                 // A fork may have finished by now, so the outcome does not matter.
-                let _ = Command::new("sh").args(["-c", &format!("kill -9 {forks}")]).output();
+                let _ = kill_process(fork, Signal::KILL);
             }
         }
     }

@@ -40,7 +40,7 @@ mod talk;
 mod version;
 mod wait;
 
-pub use backend::{Backend, IMAGE, backend};
+pub use backend::{Backend, IMAGE, backend, wrapper};
 pub use builder::{Builder, peer, peer_path};
 pub use family::{Family, item};
 pub use library::module_path;

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use redis::{Client, Connection, ConnectionLike};
+use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::backend::{LOG_FILE, Process};
@@ -93,11 +94,11 @@ impl Server {
 
     /// Stops the process where it is, with its connections open, until [`Server::thaw`].
     pub fn freeze(&self) {
-        self.process.as_ref().expect("the server is running").signal("STOP");
+        self.process.as_ref().expect("the server is running").signal(Signal::STOP);
     }
 
     pub fn thaw(&self) {
-        self.process.as_ref().expect("the server is running").signal("CONT");
+        self.process.as_ref().expect("the server is running").signal(Signal::CONT);
     }
 
     /// Starts again after [`Server::stop`] or [`Server::kill`].

@@ -19,6 +19,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
 pub use session::Session;
 use tempfile::TempDir;
 
@@ -60,8 +61,8 @@ trait Programs {
     fn user_sql(&self, database: &Database) -> String;
     fn user_client(&self, database: &Database) -> Command;
     fn administrator_client(&self, database: &Database) -> Command;
-    fn shutdown_signal(&self) -> &'static str;
-    fn kill_signal(&self) -> &'static str;
+    fn shutdown_signal(&self) -> Signal;
+    fn kill_signal(&self) -> Signal;
 }
 
 pub struct DatabaseBuilder {
@@ -239,12 +240,11 @@ impl Database {
         assert!(output.status.success(), "{command:?} failed: {output:?}");
     }
 
-    fn signal(&mut self, name: &str) {
+    fn signal(&mut self, signal: Signal) {
         if let Some(mut process) = self.process.take()
             && matches!(process.try_wait(), Ok(None))
         {
-            let line = format!("kill -{name} {}", process.id());
-            Command::new("sh").args(["-c", &line]).status().expect("the shell runs");
+            kill_process(Pid::from_child(&process), signal).expect("the database server exists");
             process.wait().expect("the database server exits");
         }
     }

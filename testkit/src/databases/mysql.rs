@@ -2,6 +2,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rustix::process::Signal;
+
 use super::{Database, NAME, PASSWORD, Programs, USER};
 
 pub(super) enum Vendor {
@@ -111,11 +113,11 @@ impl Programs for Vendor {
         client
     }
 
-    fn shutdown_signal(&self) -> &'static str {
-        "TERM"
+    fn shutdown_signal(&self) -> Signal {
+        Signal::TERM
     }
 
-    fn kill_signal(&self) -> &'static str {
-        "KILL"
+    fn kill_signal(&self) -> Signal {
+        Signal::KILL
     }
 }

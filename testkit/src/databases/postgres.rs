@@ -2,6 +2,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use rustix::process::Signal;
+
 use super::{Database, NAME, PASSWORD, Programs, USER};
 
 pub(super) struct Postgres;
@@ -50,13 +52,13 @@ impl Programs for Postgres {
         client
     }
 
-    fn shutdown_signal(&self) -> &'static str {
-        "INT"
+    fn shutdown_signal(&self) -> Signal {
+        Signal::INT
     }
 
     /// SIGKILL would leave its children and shared memory behind.
-    fn kill_signal(&self) -> &'static str {
-        "QUIT"
+    fn kill_signal(&self) -> Signal {
+        Signal::QUIT
     }
 }
 
