@@ -2,7 +2,7 @@
 
 use super::layouts::{Layout, Numbers};
 use crate::support::Client;
-use testkit::{Family, Server, Talk, command, skip, wait_until};
+use testkit::{Family, Server, Talk, command, skip, wait_until, wrapper};
 
 const MB: u64 = 1 << 20;
 
@@ -34,6 +34,9 @@ fn for_keys(client: &mut Client, count: u64, spared: Option<u64>, words: &str) {
 
 #[test]
 fn empty_pages_stay_untouched_by_a_copy_and_a_restart() {
+    if !wrapper().is_empty() {
+        return skip("the wrapper's own memory would count as resident");
+    }
     let mut server = Server::start();
     let layouts = [Layout::Bloom, Layout::Window, Layout::Tables];
     for layout in layouts {
