@@ -21,7 +21,8 @@ git -C "$repository" archive "$commit" | tar -x -C "$source"
 # The test gives it little to do, so it is not optimised. Its own target directory keeps it from
 # replacing the current library, which has the same name.
 CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false \
-    cargo build --quiet --locked --manifest-path "$source/Cargo.toml" --target-dir "$build"
+    cargo build --quiet --locked --manifest-path "$source/Cargo.toml" --target-dir "$build" \
+    --package ironbloom
 
 mkdir -p "$(dirname "$library")"
 # An interrupted copy must not pass for a finished one.
